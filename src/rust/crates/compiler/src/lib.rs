@@ -1,0 +1,1 @@
+//! Compiles R functions, with their gradients, to machine code.

@@ -1,0 +1,1 @@
+//! Markov chains, particle filters and ABC over a few small traits.

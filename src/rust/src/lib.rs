@@ -1,0 +1,1 @@
+//! The R binding: the only crate that knows R.
