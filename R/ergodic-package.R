@@ -1,0 +1,3 @@
+#' @keywords internal
+#' @useDynLib ergodic, .registration = TRUE
+"_PACKAGE"

@@ -1,0 +1,4 @@
+library(testthat)
+library(ergodic)
+
+test_check("ergodic")
