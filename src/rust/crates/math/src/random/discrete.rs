@@ -1,0 +1,182 @@
+//! Discrete generators, for parameters that are already checked.
+//!
+//! Parameters usually change at every call, so set-up is short and nothing is cached. Acceptance
+//! tests use saddle-point densities, which stay accurate for huge counts.
+
+use super::Rng;
+use crate::special::stirling::log_poisson;
+
+/// Below this mean a search up from zero is faster than rejection, which needs at least 10.
+const SEARCH_BELOW: f64 = 20.0;
+/// Beyond this variance the skewness is under 1e-11, and counts are too large to be exact.
+const NORMAL_ABOVE: f64 = 1e22;
+
+/// Rounds down a non-negative number without the library call of baseline x86-64.
+#[inline(always)]
+fn floor(x: f64) -> f64 {
+    if x < 1e18 { x as i64 as f64 } else { x }
+}
+
+/// Inversion by search, for a small mean. `zero` gives the probability of 0, which is at least
+/// `1 - mean`, and `ratio(k)` is that of `k` over that of `k - 1`.
+#[inline(always)]
+fn search(rng: &mut Rng, mean: f64, zero: impl Fn() -> f64, ratio: impl Fn(f64) -> f64) -> f64 {
+    loop {
+        let mut u = rng.uniform();
+        if u <= 1.0 - mean {
+            return 0.0;
+        }
+        let (mut k, mut mass) = (0.0, zero());
+        // Rounding can leave `u` beyond the total mass; then the search starts again.
+        while mass > 1e-25 {
+            if u <= mass {
+                return k;
+            }
+            u -= mass;
+            k += 1.0;
+            mass *= ratio(k);
+        }
+    }
+}
+
+/// Search, or the transformed rejection of Hörmann (1993), "The transformed rejection method for
+/// generating Poisson random variables".
+pub fn poisson(rng: &mut Rng, mean: f64) -> f64 {
+    if mean < SEARCH_BELOW {
+        return search(rng, mean, || (-mean).exp(), |k| mean / k);
+    }
+    if mean > NORMAL_ABOVE {
+        return mean + mean.sqrt() * rng.normal();
+    }
+    let b = 0.931 + 2.53 * mean.sqrt();
+    let a = -0.059 + 0.02483 * b;
+    loop {
+        let (u, v) = (rng.uniform() - 0.5, rng.uniform());
+        let edge = 0.5 - u.abs();
+        let slope = a / edge;
+        let x = mean + ((2.0 * slope + b) * u + 0.43);
+        if edge >= 0.07 && (0.9277 - v) * (b - 2.0) >= 3.6224 {
+            return floor(x);
+        }
+        if x < 0.0 || (edge < 0.013 && v > edge) {
+            continue;
+        }
+        let height = v * (1.1239 + 1.1328 / (b - 3.4)) / (slope / edge + b);
+        if height.ln() <= log_poisson(floor(x), mean) {
+            return floor(x);
+        }
+    }
+}
+
+pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
+    let p = if prob > 0.5 { 1.0 - prob } else { prob };
+    let (q, mean) = (1.0 - p, n * p);
+    let rarer = if n == 1.0 {
+        f64::from(rng.uniform() < p)
+    } else if mean < SEARCH_BELOW {
+        let odds = p / q;
+        // The second term restores what rounding took from `q`.
+        let zero = || (n * (q.ln() + (1.0 - q - p) / q)).exp();
+        search(rng, mean, zero, |k| (n + 1.0 - k) * odds / k)
+    } else if mean > NORMAL_ABOVE {
+        mean + (mean * q).sqrt() * rng.normal()
+    } else {
+        binomial_rejection(rng, n, p)
+    };
+    if prob > 0.5 { n - rarer } else { rarer }
+}
+
+/// Hörmann (1993), "The generation of binomial random variates", for `p <= 1/2` and `n p >= 10`.
+fn binomial_rejection(rng: &mut Rng, n: f64, p: f64) -> f64 {
+    let variance = n * p * (1.0 - p);
+    let sd = variance.sqrt();
+    let b = 1.15 + 2.53 * sd;
+    let a = -0.0873 + 0.0248 * b + 0.01 * p;
+    loop {
+        let (u, v) = (rng.uniform() - 0.5, rng.uniform());
+        let edge = 0.5 - u.abs();
+        let slope = a / edge;
+        let x = n * p + ((2.0 * slope + b) * u + 0.5);
+        if edge >= 0.07 && (0.92 - v) * b >= 4.2 {
+            return floor(x);
+        }
+        if x < 0.0 || x >= n + 1.0 {
+            continue;
+        }
+        let height = v * (2.83 + 5.1 / b) * sd / (slope / edge + b);
+        if is_under_binomial(height, floor(x), n, p, variance) {
+            return floor(x);
+        }
+    }
+}
+
+/// Whether `height` is below the probability of `k` relative to that of the mode.
+#[inline]
+fn is_under_binomial(height: f64, k: f64, n: f64, p: f64, variance: f64) -> bool {
+    let (q, mode) = (1.0 - p, floor((n + 1.0) * p));
+    let distance = (k - mode).abs();
+    if distance <= 15.0 && n < 1e15 {
+        let (mut rise, mut fall, mut i) = (1.0, 1.0, k.min(mode));
+        for _ in 0..distance as i32 {
+            rise *= (n - i) * p;
+            i += 1.0;
+            fall *= i * q;
+        }
+        return if k > mode { height * fall <= rise } else { height * rise <= fall };
+    }
+    // The normal curve, with the error bound of Kachitvichyanukul and Schmeiser (1988).
+    let (log_height, scaled) = (height.ln(), distance / variance);
+    let gap = log_height + 0.5 * distance * scaled;
+    let error = scaled * (((distance / 3.0 + 0.625) * distance + 1.0 / 6.0) / variance + 0.5);
+    if distance < 0.5 * variance - 1.0 && gap.abs() > error {
+        return gap < 0.0;
+    }
+    // Among very many trials the failures' factor is flat, and rounding would make it noise.
+    let failures = |k| if p < 1e-15 { 0.0 } else { log_poisson(n - k, n * q) };
+    let log_mass = |k| log_poisson(k, n * p) + failures(k);
+    log_height <= log_mass(k) - log_mass(mode)
+}
+
+pub fn hypergeometric(rng: &mut Rng, white: f64, black: f64, drawn: f64) -> f64 {
+    let total = white + black;
+    if drawn > total - drawn {
+        return white - hypergeometric(rng, white, black, total - drawn);
+    }
+    if white > black {
+        return drawn - hypergeometric(rng, black, white, drawn);
+    }
+    // The law is symmetric in the white and the drawn balls, so an urn needs only the fewer.
+    let (few, many) = (white.min(drawn), white.max(drawn));
+    if few <= 32.0 {
+        let mut hits = 0.0;
+        for i in 0..few as u32 {
+            hits += f64::from(rng.uniform() * (total - f64::from(i)) < many - hits);
+        }
+        return hits;
+    }
+    let (p, share) = (many / total, few / total);
+    if share < 1e-15 {
+        return binomial(rng, few, p);
+    }
+    let variance = few * p * (1.0 - p) * (1.0 - share) * (total / (total - 1.0));
+    if variance > NORMAL_ABOVE {
+        return few * p + variance.sqrt() * rng.normal();
+    }
+    // The four cells of the two-by-two table are Poisson, given its margins.
+    let log_mass = |k: f64| {
+        log_poisson(k, few * p)
+            + log_poisson(few - k, few * (1.0 - p))
+            + log_poisson(many - k, many * (1.0 - share))
+            + log_poisson(total - few - many + k, (total - few) * (1.0 - p))
+    };
+    // Stadlober (1990), "The ratio of uniforms approach for generating discrete random variates".
+    let peak = log_mass(floor((few + 1.0) * ((many + 1.0) / (total + 2.0))));
+    let width = 1.715_527_769_921_413_5 * (variance + 0.5).sqrt() + 0.898_916_162_058_898_8;
+    loop {
+        let u = rng.uniform();
+        let x = few * p + 0.5 + width * (rng.uniform() - 0.5) / u;
+        if x >= 0.0 && x < few + 1.0 && 2.0 * u.ln() <= log_mass(floor(x)) - peak {
+            return floor(x);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Scalar special functions.
+
+pub mod stirling;
