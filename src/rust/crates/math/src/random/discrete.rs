@@ -4,6 +4,7 @@
 //! tests use saddle-point densities, which stay accurate for huge counts.
 
 use super::Rng;
+use crate::special::elementary::log1p;
 use crate::special::stirling::log_poisson;
 
 /// Below this mean a search up from zero is faster than rejection, which needs at least 10.
@@ -75,8 +76,7 @@ pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
         f64::from(rng.uniform() < p)
     } else if mean < SEARCH_BELOW {
         let odds = p / q;
-        // The second term restores what rounding took from `q`.
-        let zero = || (n * (q.ln() + (1.0 - q - p) / q)).exp();
+        let zero = || (n * log1p(-p)).exp();
         search(rng, mean, zero, |k| (n + 1.0 - k) * odds / k)
     } else if mean > NORMAL_ABOVE {
         mean + (mean * q).sqrt() * rng.normal()

@@ -1,6 +1,7 @@
 //! The distributions that are drawn one value at a time, with R's rules for their arguments.
 
 use super::{Rng, continuous, discrete};
+use crate::special::elementary::log1p;
 use std::f64::consts::PI;
 
 /// A family of distributions. Each variant lists its parameters in order.
@@ -127,7 +128,7 @@ impl Distribution {
                 poisson(rng, mean)
             }
             (Self::Geometric, &[prob]) if prob > 0.0 && prob <= 1.0 => {
-                (rng.exponential() / -(-prob).ln_1p()).floor()
+                (rng.exponential() / -log1p(-prob)).floor()
             }
             (Self::Hypergeometric, &[m, n, k]) => {
                 let [m, n, k] = [m, n, k].map(f64::round_ties_even);

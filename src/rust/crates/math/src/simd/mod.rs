@@ -5,6 +5,7 @@
 //! with and without fused multiply-add.
 
 pub(crate) mod elementary;
+mod gamma;
 mod slices;
 
 use multiversion::{multiversion, target::target_cfg_f};
@@ -36,6 +37,18 @@ impl Isa {
             value = self.mul_add(value, x, coefficients[N - i]);
         }
         value
+    }
+
+    /// As [`Isa::polynomial`], in four interleaved chains: less latency, slightly more rounding.
+    #[inline(always)]
+    pub(crate) fn long_polynomial<const N: usize>(self, x: f64, coefficients: &[f64; N]) -> f64 {
+        let fourth = (x * x) * (x * x);
+        let mut chains = [0.0; 4];
+        for i in 1..N + 1 {
+            let (chain, coefficient) = (&mut chains[(N - i) % 4], coefficients[N - i]);
+            *chain = if i <= 4 { coefficient } else { self.mul_add(*chain, fourth, coefficient) };
+        }
+        self.polynomial(x, &chains)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Gamma and beta densities in the saddle-point form of Loader (2000), "Fast and accurate
 //! computation of binomial probabilities", in which nothing large cancels.
 
-use crate::coefficients::{LOG, STIRLING};
+use super::elementary::log1p;
+use super::gamma::lgamma1p;
+use crate::coefficients::{EXP, LOG, STIRLING};
 use crate::simd::Isa;
 
 /// `log(2 pi) / 2`
@@ -12,7 +14,7 @@ pub const ASYMPTOTIC: f64 = 8.0;
 /// `log(1 + x) - x`, accurate near zero.
 pub fn log1pmx(x: f64) -> f64 {
     if !(-0.29..0.41).contains(&x) {
-        return x.ln_1p() - x;
+        return log1p(x) - x;
     }
     let s = x / (2.0 + x);
     s * (s * s * Isa::BASELINE.polynomial(s * s, &LOG) - x)
@@ -39,7 +41,12 @@ pub fn deviance(k: f64, mean: f64, excess: f64) -> f64 {
 /// `log(mean^k exp(-mean) / gamma(k + 1))`, for real `k >= 0` and positive `mean`.
 pub fn log_poisson(k: f64, mean: f64) -> f64 {
     if k < ASYMPTOTIC {
-        return k * mean.ln() - mean - libm::lgamma(k + 1.0);
+        return k * mean.ln() - mean - lgamma1p(k);
     }
     -deviance(k, mean, mean - k) - stirling_error(Isa::BASELINE, k) - 0.5 * k.ln() - LN_SQRT_2PI
+}
+
+/// `exp(x) - 1 - x`, accurate near zero.
+pub fn expm1mx(x: f64) -> f64 {
+    if x.abs() < 0.34 { x * x * Isa::BASELINE.polynomial(x, &EXP) } else { x.exp_m1() - x }
 }
