@@ -1,1 +1,3 @@
 //! Compiles R functions, with their gradients, to machine code.
+
+pub mod ir;
