@@ -75,6 +75,12 @@ impl Builder {
         }
     }
 
+    /// Makes room for about this many variables.
+    pub fn reserve(&mut self, vars: usize) {
+        self.program.vars.reserve(vars);
+        self.available.reserve(vars);
+    }
+
     pub fn finish(mut self) -> Program {
         debug_assert_eq!(self.regions.len(), 1);
         self.program.body = self.close_block();

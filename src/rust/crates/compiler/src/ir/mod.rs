@@ -12,19 +12,27 @@
 //!   can prove as much. Generated code checks nothing else.
 
 mod builder;
+mod display;
 mod eval;
 mod facts;
+mod graph;
 mod linear;
+mod rewrite;
 mod shorthand;
 mod simplify;
 mod stabilise;
+mod verify;
+mod visit;
 
 use std::sync::Arc;
 
 pub use builder::Builder;
 pub use eval::{NA, is_na};
 pub use facts::Facts;
+pub use graph::{Graph, Node};
 pub use linear::Linear;
+pub use rewrite::{Pass, Plain, Rewriter, rewrite};
+pub use visit::{any_stmt, defined, read, size, walk, written};
 
 use ergodic_math::{Distribution, Function, Standard};
 
