@@ -1,0 +1,224 @@
+//! A compiled function, and the state that each thread needs to call it.
+
+use std::ptr::NonNull;
+use std::sync::{Arc, OnceLock};
+
+use ergodic_math::Rng;
+
+use super::interpreter::Frame;
+use super::machine::Machine;
+use super::memory::{GRADIENT_SLOT, INPUT_SLOTS, OUTPUT_SLOT, Span};
+use super::plan::{Constants, Plan};
+use super::{Code, Engine, Fault, Interrupt, MEMORY_LIMIT, Replay, Signature};
+use crate::ir::{MAX_LEN, Program, Stmt, any_stmt};
+
+/// Which of a function's programs to run.
+#[derive(Clone, Copy)]
+enum Job {
+    Value,
+    ValueAndGradient,
+    Gradient,
+}
+
+/// A program that is ready to run.
+struct Lowered {
+    plan: Plan,
+}
+
+/// A function that any thread can run. Each program is lowered when it is first called.
+pub struct Executable {
+    code: Code,
+    engine: Engine,
+    constants: Constants,
+    lowered: [OnceLock<Lowered>; 3],
+}
+
+impl Executable {
+    pub fn new(code: Code, _engine: Engine) -> Self {
+        let engine = Engine::Interpreter;
+        Executable { code, engine, constants: Constants::default(), lowered: Default::default() }
+    }
+
+    /// What really runs, which is the interpreter where machine code cannot be had.
+    pub fn engine(&self) -> Engine {
+        self.engine
+    }
+
+    pub fn code(&self) -> &Code {
+        &self.code
+    }
+
+    pub fn signature(&self) -> &Signature {
+        &self.code.signature
+    }
+
+    pub fn is_random(&self) -> bool {
+        any_stmt(&self.code.value.body, &Stmt::draws)
+    }
+
+    pub fn is_row_wise(&self) -> bool {
+        self.code.row_wise
+    }
+
+    pub fn has_gradient(&self) -> bool {
+        self.code.derivatives.is_some()
+    }
+
+    pub fn instance(self: &Arc<Self>, interrupt: Interrupt) -> Instance {
+        let mut machine = Machine::new(interrupt, MEMORY_LIMIT);
+        machine.memory.ensure_slots(INPUT_SLOTS + self.signature().inputs.len());
+        Instance { executable: Arc::clone(self), machine, runners: Default::default() }
+    }
+
+    fn program(&self, job: Job) -> &Program {
+        let derivatives = || self.code.derivatives.as_ref().expect("a function with a gradient");
+        match job {
+            Job::Value => &self.code.value,
+            Job::ValueAndGradient => &derivatives().with_value,
+            Job::Gradient => &derivatives().alone,
+        }
+    }
+
+    fn lowered(&self, job: Job) -> &Lowered {
+        self.lowered[job as usize].get_or_init(|| {
+            let plan = Plan::new(self.program(job), self.signature().inputs.len(), &self.constants);
+            Lowered { plan }
+        })
+    }
+}
+
+#[derive(Default)]
+enum Runner {
+    #[default]
+    Unprepared,
+    Interpreter(Box<Frame>),
+}
+
+/// One thread's handle on an [`Executable`], with scratch space that it keeps between calls.
+///
+/// Its methods panic unless the slices have the lengths that the signature gives.
+pub struct Instance {
+    executable: Arc<Executable>,
+    machine: Machine,
+    runners: [Runner; 3],
+}
+
+impl Instance {
+    pub fn executable(&self) -> &Arc<Executable> {
+        &self.executable
+    }
+
+    #[inline]
+    pub fn call(
+        &mut self,
+        inputs: &[&[f64]],
+        rows: usize,
+        output: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<(), Fault> {
+        self.machine.replay = None;
+        self.value(inputs, rows, output, rng)
+    }
+
+    /// As [`Instance::call`], with every draw taken from `replay`, in the program's order.
+    pub fn replay(
+        &mut self,
+        inputs: &[&[f64]],
+        rows: usize,
+        output: &mut [f64],
+        replay: &mut dyn Replay,
+    ) -> Result<(), Fault> {
+        type Unbounded = NonNull<dyn Replay + 'static>;
+        // SAFETY: this only erases a lifetime. Every call sets the field before it runs.
+        let replay =
+            unsafe { std::mem::transmute::<NonNull<dyn Replay + '_>, Unbounded>(replay.into()) };
+        self.machine.replay = Some(replay);
+        self.value(inputs, rows, output, &mut Rng::new(0, 0))
+    }
+
+    /// The value at one row, and its derivative in the first input.
+    #[inline]
+    pub fn value_and_gradient(
+        &mut self,
+        inputs: &[&[f64]],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64, Fault> {
+        self.differentiate(Job::ValueAndGradient, inputs, gradient, rng)
+    }
+
+    #[inline]
+    pub fn gradient(
+        &mut self,
+        inputs: &[&[f64]],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<(), Fault> {
+        self.differentiate(Job::Gradient, inputs, gradient, rng).map(drop)
+    }
+
+    #[inline]
+    fn value(
+        &mut self,
+        inputs: &[&[f64]],
+        rows: usize,
+        output: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<(), Fault> {
+        // Programs rely on this: it is the fact that removes their checks.
+        assert!((1..=MAX_LEN as usize).contains(&rows), "the number of rows");
+        assert_eq!(output.len(), self.executable.signature().output.len(rows), "the output");
+        self.machine.memory.slots[OUTPUT_SLOT] = Span::of_mut(output);
+        self.run(Job::Value, inputs, rows, rng)
+    }
+
+    #[inline]
+    fn differentiate(
+        &mut self,
+        job: Job,
+        inputs: &[&[f64]],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64, Fault> {
+        assert_eq!(gradient.len(), inputs[0].len(), "the gradient");
+        let mut value = [f64::NAN];
+        self.machine.replay = None;
+        let slots = &mut self.machine.memory.slots[..INPUT_SLOTS];
+        slots[OUTPUT_SLOT] = Span::of_mut(&mut value);
+        slots[GRADIENT_SLOT] = Span::of_mut(gradient);
+        self.run(job, inputs, 1, rng)?;
+        Ok(value[0])
+    }
+
+    #[inline(always)]
+    fn run(
+        &mut self,
+        job: Job,
+        inputs: &[&[f64]],
+        rows: usize,
+        rng: &mut Rng,
+    ) -> Result<(), Fault> {
+        let extents = &self.executable.signature().inputs;
+        assert_eq!(inputs.len(), extents.len(), "the number of inputs");
+        let slots = &mut self.machine.memory.slots[INPUT_SLOTS..][..inputs.len()];
+        for ((slot, input), extent) in slots.iter_mut().zip(inputs).zip(extents) {
+            assert_eq!(input.len(), extent.len(rows), "an input");
+            *slot = Span::of(input);
+        }
+        (self.machine.rows, self.machine.rng) = (rows as i64, rng);
+        self.start(job)
+    }
+
+    /// Runs a job on the slices that are in the slots.
+    fn start(&mut self, job: Job) -> Result<(), Fault> {
+        let (program, lowered) = (self.executable.program(job), self.executable.lowered(job));
+        match &mut self.runners[job as usize] {
+            Runner::Interpreter(frame) => frame.run(program, &lowered.plan, &mut self.machine),
+            runner @ Runner::Unprepared => {
+                lowered.plan.prepare(&mut self.machine.memory)?;
+                *runner = Runner::Interpreter(Box::new(Frame::new(program)));
+                self.start(job)
+            }
+        }
+    }
+}
