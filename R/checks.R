@@ -1,0 +1,126 @@
+# Checks of users' arguments. Each returns its argument in the one form that later code expects.
+
+`%||%` <- function(x, otherwise) if (is.null(x)) otherwise else x
+
+abort_argument <- function(name, wanted, x) {
+  abort("argument", code(name), " must be ", wanted, ", not ", describe(x), ".")
+}
+
+is_numbers <- function(x) is.numeric(x) || is.logical(x)
+
+is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
+
+has_unique_names <- function(x) {
+  names <- names(x)
+  !is.null(names) && !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
+}
+
+# A whole number, returned as a double so that products of counts cannot overflow.
+check_count <- function(x, name, min = 1, max = .Machine$integer.max) {
+  if (!is_number(x) || x != trunc(x) || x < min || x > max) {
+    range <- paste("from", format_count(min), "to", format_count(max))
+    abort_argument(name, paste("a whole number", range), x)
+  }
+  as.double(x)
+}
+
+# A finite number from `min` to `max`.
+check_number <- function(x, name, min = -Inf, max = Inf) {
+  if (!is_number(x) || !is.finite(x) || x < min || x > max) {
+    limits <- c(if (min > -Inf) paste("at least", min), if (max < Inf) paste("at most", max))
+    limits <- if (length(limits)) paste0(" of ", paste(limits, collapse = " and "))
+    abort_argument(name, paste0("a finite number", limits), x)
+  }
+  as.double(x)
+}
+
+check_positive <- function(x, name) {
+  if (!is_number(x) || !is.finite(x) || x <= 0) abort_argument(name, "a positive number", x)
+  as.double(x)
+}
+
+check_flag <- function(x, name) {
+  if (!isTRUE(x) && !isFALSE(x)) abort_argument(name, "`TRUE` or `FALSE`", x)
+  isTRUE(x)
+}
+
+check_choice <- function(x, name, choices) {
+  if (!is.character(x) || length(x) != 1L || !x %in% choices) {
+    abort_argument(name, paste("one of", toString(paste0("\"", choices, "\""))), x)
+  }
+  as.vector(x)
+}
+
+check_engine <- function(engine) {
+  check_choice(engine, "engine", c("auto", "native", "interpreter", "R"))
+}
+
+check_function <- function(x, name) {
+  if (missing(x)) abort("argument", code(name), " is missing.\nGive a function.")
+  if (!is.function(x)) abort_argument(name, "a function", x)
+  x
+}
+
+# A function that should give a log density. `dexp` itself would run, and be silently wrong.
+check_log_density <- function(x, name, data = list()) {
+  check_function(x, name)
+  default <- formals(x)["log"]
+  if ((identical(default[[1L]], FALSE) || identical(default[[1L]], as.name("F"))) &&
+        !isTRUE(data[["log"]])) {
+    abort(
+      "bare_density", code(name), " has `log = FALSE` by default, so it gives a density and not ",
+      "its log.\nWrap it, as in `function(x) dexp(x, log = TRUE)`."
+    )
+  }
+  x
+}
+
+# For a function whose `...` only forces the later arguments to be named.
+check_dots_empty <- function(...) {
+  if (...length()) abort_unused(...names() %||% "")
+}
+
+abort_unused <- function(names) {
+  named <- names[!is.na(names) & nzchar(names)]
+  if (!length(named)) {
+    abort("unused_argument", "An argument without a name was not used.\nGive it by name.")
+  }
+  abort(
+    "unused_argument", code(named), if (length(named) == 1L) " is" else " are", " not used.\n",
+    "Check the spelling. Values for your own functions go in `data = list(...)`."
+  )
+}
+
+# A named list; `NULL` is an empty one.
+check_data <- function(data, name = "data") {
+  if (is.environment(data)) data <- as.list(data, sorted = TRUE)
+  if (!is.null(data) && !is.list(data) || length(data) && !has_unique_names(data)) {
+    abort_argument(name, "a list with a different name for each entry", data)
+  }
+  as.list(data)
+}
+
+# Refuses a result too large to hold, before any of it is allocated.
+check_result_size <- function(values, mend) {
+  if (values > .Machine$integer.max) {
+    abort(
+      "memory", "The result would hold ", count_of(values), " (", format_count(round(values / 2^27)),
+      " GB), and the limit is ", format_count(.Machine$integer.max), ".\n", mend
+    )
+  }
+}
+
+# The upper Cholesky factor of a covariance matrix of this order.
+check_covariance <- function(x, name, order) {
+  if (is.data.frame(x) || is_number(x)) x <- as.matrix(x)
+  if (!is.numeric(x) || !is.matrix(x) || any(dim(x) != order) || !all(is.finite(x))) {
+    abort_argument(name, paste("a", order, "x", order, "matrix of finite numbers"), x)
+  }
+  x <- matrix(as.double(x), order)
+  is_symmetric <- all(abs(x - t(x)) <= 1e-7 * sqrt(abs(tcrossprod(diag(x)))))
+  factor <- if (is_symmetric) tryCatch(chol(x), error = function(error) NULL)
+  factor %||% abort(
+    "argument", code(name), " is not ", if (is_symmetric) "positive definite" else "symmetric",
+    ".\nGive a covariance matrix."
+  )
+}

@@ -1,0 +1,180 @@
+# The fit: a plain list, so that it survives `saveRDS()`.
+
+# Raise this when a change to the fields would mislead code that reads an older fit.
+fit_format <- 1L
+
+# `method` is a title for `print()`. `...` are further fields; those that are `NULL` are left out.
+new_fit <- function(draws, method, engine, ...) {
+  fit <- list(draws = draws, method = method, engine = engine, ..., format = fit_format)
+  structure(fit[!vapply(fit, is.null, NA)], class = "ergodic_fit")
+}
+
+# The attributes of a `posterior::draws_array`, for Rust's `host::allocate()`. Setting them directly
+# avoids a copy, and the time that loading posterior takes.
+draws_attributes <- function(draws, chains, variables) {
+  check_result_size(
+    as.double(draws) * chains * length(variables), "Keep fewer draws, with `thin` if need be."
+  )
+  reserved <- intersect(variables, c(".chain", ".iteration", ".draw", ".log_weight"))
+  unusable <- c(reserved, variables[duplicated(variables)])
+  if (length(unusable)) {
+    abort("argument", "The name ", code(unusable), " is reserved or repeated.\nChoose another.")
+  }
+  list(
+    dim = as.integer(c(draws, chains, length(variables))),
+    # R makes these strings only when they are read.
+    dimnames = list(
+      iteration = as.character(seq_len(draws)), chain = as.character(seq_len(chains)),
+      variable = variables
+    ),
+    class = c("draws_array", "draws", "array")
+  )
+}
+
+fit_draws <- function(fit) {
+  if (!isTRUE(fit$format <= fit_format)) {
+    abort("format", "This fit was made by a newer version of ergodic.\nUpdate the package.")
+  }
+  fit$draws
+}
+
+#' Fits and their methods
+#'
+#' Every sampler returns an `ergodic_fit`: a plain list, which survives [saveRDS()].
+#'
+#' @section Fields:
+#' * `draws`: a [posterior::draws_array()] on the scale of your function, with variables named as
+#'   `mu`, `z[1]` and `L[2,1]`.
+#' * `engine`: what really ran, `"native"`, `"interpreter"` or `"R"`.
+#' * `acceptance`: the share of proposals accepted after warm-up, by chain.
+#' * `undefined`: how many proposals after warm-up were rejected because the density was `NaN`, by
+#'   chain.
+#' * `evaluations`: all evaluations of the density, its gradient or the simulator, warm-up included.
+#' * `tuning`: the tuning values that were used, named as the sampler's arguments.
+#' * `target`: the model, with a snapshot of the variables and helpers that it read.
+#' * `method`, `warmup`, `thin` and `seed`: how the draws were made.
+#' * `format`: the version of this layout.
+#'
+#' @param x,object A fit.
+#' @param rows The most variables to print.
+#' @param row.names,optional Ignored.
+#' @param ... For `summary()`, what [posterior::summarise_draws()] should compute in place of the
+#'   defaults. Otherwise unused.
+#' @return `summary()` gives a data frame with a row for each variable. `as.matrix()` gives a column
+#'   for each variable, with one chain after another; `as.data.frame()` adds the columns `.chain`,
+#'   `.iteration` and `.draw`. [posterior::as_draws()] and its relatives, and
+#'   `coda::as.mcmc.list()`, give those packages' formats.
+#' @examples
+#' fit <- mh(function(x) -sum(x^2) / 2, init = c(a = 0, b = 0), seed = 1)
+#' fit
+#' summary(fit, "mean", "mcse_mean")
+#' head(as.data.frame(fit))
+#' posterior::as_draws_df(fit)
+#' @name ergodic_fit
+NULL
+
+#' @rdname ergodic_fit
+#' @export
+print.ergodic_fit <- function(x, ..., rows = 10) {
+  rows <- check_count(rows, "rows", max = Inf)
+  draws <- fit_draws(x)
+  size <- dim(draws)
+  engine <- c(native = "as machine code", interpreter = "on the interpreter", R = "in R")
+  cat(
+    x$method, ", run ", engine[[x$engine]], "\n",
+    if (size[2L] > 1L) c(count_of(size[2L], "chain"), " of "), count_of(size[1L], "draw"),
+    if (isTRUE(x$thin > 1)) c(", one in every ", format_count(x$thin)),
+    if (isTRUE(x$warmup > 0)) c(", after ", format_count(x$warmup), " of warm-up"),
+    if (length(x$acceptance)) c("; acceptance ", format(mean(x$acceptance), digits = 3)), "\n",
+    if (sum(x$undefined) > 0) {
+      c(count_of(sum(x$undefined), "proposal"), " gave NaN and counted as rejected\n")
+    },
+    "\n",
+    sep = ""
+  )
+  shown <- x
+  if (size[3L] > rows) shown$draws <- posterior::as_draws_array(draws)[, , seq_len(rows)]
+  print(format_summary(summary(shown)), row.names = FALSE)
+  if (size[3L] > rows) cat("and ", count_of(size[3L] - rows, "more variable"), "\n", sep = "")
+  invisible(x)
+}
+
+# Estimates get the decimals that show two digits of their variable's standard deviation.
+format_summary <- function(table) {
+  decimals <- pmin(pmax(1 - floor(log10(table$sd)), 0), 15)
+  decimals[!is.finite(decimals) | table$sd %in% 0] <- 2
+  for (column in c("mean", "sd", "q5", "median", "q95")) {
+    table[[column]] <- sprintf("%.*f", as.integer(decimals), table[[column]])
+  }
+  table$mcse_mean <- formatC(table$mcse_mean, digits = 2L, format = "g")
+  table$rhat <- sprintf("%.2f", table$rhat)
+  table[c("ess_bulk", "ess_tail")] <- round(table[c("ess_bulk", "ess_tail")])
+  table
+}
+
+#' @rdname ergodic_fit
+#' @export
+summary.ergodic_fit <- function(object, ...) {
+  draws <- fit_draws(object)
+  table <- if (...length()) {
+    posterior::summarise_draws(draws, ...)
+  } else {
+    posterior::summarise_draws(
+      draws,
+      mean = mean, mcse_mean = posterior::mcse_mean, sd = stats::sd,
+      function(x) {
+        quantiles <- if (anyNA(x)) rep(NA, 3L) else stats::quantile(x, c(0.05, 0.5, 0.95))
+        stats::setNames(quantiles, c("q5", "median", "q95"))
+      },
+      rhat = posterior::rhat, ess_bulk = posterior::ess_bulk, ess_tail = posterior::ess_tail
+    )
+  }
+  list2DF(lapply(table, function(column) as.vector(unclass(column))))
+}
+
+#' @rdname ergodic_fit
+#' @export
+as.matrix.ergodic_fit <- function(x, ...) {
+  draws <- fit_draws(x)
+  size <- dim(draws)
+  attributes(draws) <- list(
+    dim = c(size[1L] * size[2L], size[3L]), dimnames = list(NULL, dimnames(draws)[[3L]])
+  )
+  draws
+}
+
+#' @rdname ergodic_fit
+#' @export
+as.data.frame.ergodic_fit <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
+  size <- dim(fit_draws(x))
+  frame <- as.data.frame(as.matrix(x))
+  frame$.chain <- rep(seq_len(size[2L]), each = size[1L])
+  frame$.iteration <- rep(seq_len(size[1L]), size[2L])
+  frame$.draw <- seq_len(nrow(frame))
+  frame
+}
+
+# R registers the methods below when their packages load, which ours need not wait for.
+
+#' @exportS3Method posterior::as_draws
+as_draws.ergodic_fit <- function(x, ...) fit_draws(x) # nolint: object_name_linter.
+
+#' @exportS3Method coda::as.mcmc.list
+as.mcmc.list.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
+  size <- dim(fit_draws(x))
+  values <- as.matrix(x)
+  thin <- x$thin %||% 1
+  coda::mcmc.list(lapply(seq_len(size[2L]), function(chain) {
+    rows <- (chain - 1L) * size[1L] + seq_len(size[1L])
+    coda::mcmc(values[rows, , drop = FALSE], start = (x$warmup %||% 0) + thin, thin = thin)
+  }))
+}
+
+#' @exportS3Method coda::as.mcmc
+as.mcmc.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
+  chains <- as.mcmc.list.ergodic_fit(x)
+  if (length(chains) > 1L) {
+    abort("argument", "An `mcmc` object holds one chain.\nUse `coda::as.mcmc.list()`.")
+  }
+  chains[[1L]]
+}

@@ -1,0 +1,226 @@
+# Parameters: how `init` gives their shapes and names, and how they and `data` reach the arguments
+# of users' functions. Everywhere else they are one flat vector, in the order of `unlist(init)`.
+
+# Describes `init`, for the named list of `functions` that will take it.
+#   init       As given, but plain doubles.
+#   blocks     A named list of the parameters. A vector that goes whole is one block.
+#   by_name    Whether blocks go to the arguments of their names.
+#   start      The flat values, `size` of them; `offsets` says where each block starts, from 0.
+#   variables  A name for each flat value.
+new_parameters <- function(init, functions, data = list(), name = "init") {
+  init <- check_init(init, name)
+  free <- lapply(functions, free_arguments, data)
+  by_name <- is.list(init) ||
+    is.null(dim(init)) && has_unique_names(init) && all(names(init) %in% unlist(free))
+  if (by_name) {
+    blocks <- as.list(init)
+    clash <- intersect(names(blocks), names(data))
+    if (length(clash)) {
+      abort("argument", code(clash), " is in both `init` and `data`.\nRemove it from one of them.")
+    }
+  } else {
+    blocks <- list(init)
+    names(blocks) <- c(setdiff(unlist(free), "..."), "x")[1L]
+  }
+  is_labelled <- !by_name && length(dim(init)) < 2L && has_unique_names(init)
+  sizes <- lengths(blocks)
+  list(
+    init = init, blocks = blocks, by_name = by_name, start = unlist(blocks, use.names = FALSE),
+    size = sum(sizes), offsets = cumsum(sizes) - sizes,
+    variables = if (is_labelled) names(init) else variable_names(blocks)
+  )
+}
+
+check_init <- function(init, name) {
+  if (is.null(init)) {
+    abort("argument", code(name), " is missing.\nGive a starting value for the parameters.")
+  }
+  if (!is.list(init)) {
+    return(check_parameter(init, name))
+  }
+  if (!has_unique_names(init)) {
+    abort_argument(name, "numbers, or a list with a different name for each parameter", init)
+  }
+  Map(check_parameter, as.list(init), paste0(name, "$", names(init)))
+}
+
+check_parameter <- function(x, name) {
+  if (!is_numbers(x) || !length(x)) abort_argument(name, "a numeric vector, matrix or array", x)
+  if (!all(is.finite(x))) {
+    abort("argument", code(name), " holds ", x[!is.finite(x)][1L], ".\nGive finite numbers.")
+  }
+  plain <- as.double(x)
+  if (length(dim(x)) < 2L) {
+    names(plain) <- names(x)
+  } else {
+    attributes(plain) <- list(dim = dim(x), dimnames = dimnames(x))
+  }
+  plain
+}
+
+# `mu`, `z[1]` and `L[2,1]`, for a named list of values.
+variable_names <- function(blocks) {
+  names <- Map(function(value, name) {
+    if (length(dim(value)) > 1L) {
+      indices <- asplit(arrayInd(seq_along(value), dim(value)), 2L)
+      paste0(name, "[", do.call(paste, c(indices, sep = ",")), "]", recycle0 = TRUE)
+    } else if (length(value) == 1L) {
+      name
+    } else {
+      paste0(name, "[", seq_along(value), "]", recycle0 = TRUE)
+    }
+  }, blocks, names(blocks))
+  unlist(names, use.names = FALSE)
+}
+
+formals_of <- function(fn) if (is.primitive(fn)) formals(args(fn) %||% c) else formals(fn)
+
+free_arguments <- function(fn, data) {
+  names <- names(formals_of(fn))
+  names[!names %in% names(data)]
+}
+
+# The arguments among `names` that have no default.
+required_arguments <- function(fn, names) {
+  names <- names[names != "..."]
+  names[vapply(formals_of(fn)[names], function(x) is.name(x) && !nzchar(x), NA)]
+}
+
+# The entries of `data` that `fn` has arguments for.
+data_for <- function(fn, data) data[names(data) %in% names(formals_of(fn))]
+
+check_data_used <- function(data, functions, name = "data") {
+  unused <- setdiff(names(data), unlist(lapply(functions, function(fn) names(formals_of(fn)))))
+  if (length(unused)) {
+    abort(
+      "unused_data", "No function has an argument for ", code(unused), " in ", code(name), ".\n",
+      "Add the argument, or remove the entry."
+    )
+  }
+}
+
+# All the parameters as one argument, shaped like `init`.
+whole_input <- function(parameters, slot = 0L) {
+  if (is.list(parameters$init)) block_inputs(parameters, slot) else new_input(parameters$init, slot)
+}
+
+block_inputs <- function(parameters, slot = 0L) {
+  Map(new_input, parameters$blocks, offset = parameters$offsets, MoreArgs = list(slot = slot))
+}
+
+# The `args` of a routine in which `fn` takes the parameters and its share of `data`. A function
+# that names only some parameters, as a prior may, gets only those.
+bind_parameters <- function(fn, parameters, data, label, slot = 0L) {
+  free <- free_arguments(fn, data)
+  required <- required_arguments(fn, free)
+  names <- names(parameters$blocks)
+  named <- if (parameters$by_name) names[names %in% free]
+  others <- setdiff(required, named)
+  # In `function(p, sd = 1)`, a parameter that happens to be called `sd` is still part of `p`.
+  takes_whole <- !length(named) || length(named) < length(names) && length(others) == 1L &&
+    identical(others, required) && identical(others, free[1L])
+
+  inputs <- if (!length(free)) {
+    list()
+  } else if (parameters$by_name && (free[1L] == "..." || !takes_whole)) {
+    block_inputs(parameters, slot)[if ("..." %in% free) names else named]
+  } else {
+    structure(list(whole_input(parameters, slot)), names = if (free[1L] != "...") free[1L])
+  }
+  args <- c(inputs, data_for(fn, data))
+  check_arguments_filled(fn, names(args), label, if (parameters$by_name) names)
+  args
+}
+
+# R allows an argument to be missing if the function never reads it, or asks `missing()` first.
+check_arguments_filled <- function(fn, filled, label, parameter_names = NULL) {
+  unfilled <- required_arguments(fn, setdiff(names(formals_of(fn)), filled))
+  if (!length(unfilled)) {
+    return(invisible())
+  }
+  mentioned <- all.names(body(fn))
+  unfilled <- intersect(unfilled, mentioned)
+  if (length(unfilled) && !"missing" %in% mentioned) {
+    abort(
+      "argument", code(label), " has no value for ", code(unfilled), ".\n",
+      "Give each argument by name, in `data` or in a list as `init`",
+      if (length(parameter_names)) c(", which now has ", code(parameter_names)), "."
+    )
+  }
+}
+
+# A parameter that no function takes would have a flat, improper distribution. `bound` is a list of
+# results of `bind_parameters()`.
+check_parameters_used <- function(parameters, bound) {
+  inputs <- inputs_of(do.call(c, unname(bound)))
+  is_used <- logical(parameters$size)
+  for (input in inputs) is_used[input$offset + seq_along(input$example)] <- TRUE
+  unused <- names(parameters$blocks)[!is_used[parameters$offsets + 1L]]
+  if (length(unused)) {
+    abort(
+      "argument", "No function has an argument for ", code(unused), " in `init`.\n",
+      "Add the argument, or remove the parameter."
+    )
+  }
+}
+
+# Flat values for a value shaped like `init`, or flat already. Names in another order are matched.
+flatten_parameters <- function(value, parameters, name) {
+  order <- parameter_order(value, parameters, name)
+  flat <- as.double(unlist(value, use.names = FALSE))
+  if (is.null(order)) flat else flat[order]
+}
+
+# The permutation that puts `unlist(value)` in the parameters' order, or `NULL` if it is in order.
+parameter_order <- function(value, parameters, name) {
+  init <- parameters$init
+  flat <- unlist(value, use.names = FALSE)
+  mismatch <- function() {
+    abort(
+      "shape", code(name), " gives ", describe(value),
+      if (has_unique_names(value)) c(" named ", code(names(value))), ", which does not match ",
+      "`init`.\nGive ", count_of(parameters$size), ", for ", code(parameters$variables), "."
+    )
+  }
+  if (!is_numbers(flat) || length(flat) != parameters$size) mismatch()
+
+  if (has_unique_names(init) && has_unique_names(value) && setequal(names(value), names(init))) {
+    if (any(lengths(value)[names(init)] != lengths(init))) mismatch()
+    places <- split(seq_along(flat), rep(factor(names(value), names(init)), lengths(value)))
+    order <- unlist(places, use.names = FALSE)
+  } else if (is.list(value) && is.list(init) && !is.null(names(value))) {
+    mismatch()
+  } else if (has_unique_names(value) && setequal(names(value), parameters$variables)) {
+    order <- match(parameters$variables, names(value))
+  } else {
+    return(NULL)
+  }
+  if (is.unsorted(order)) order
+}
+
+# A routine whose output is parameters, such as a proposal or a draw from the prior.
+parameter_valued_routine <- function(fn, args, label, parameters) {
+  routine <- new_routine(fn, args, label)
+  order <- parameter_order(routine$example_output, parameters, label)
+  if (is.null(order)) {
+    return(routine)
+  }
+  compose_routines(list(routine), label, function(call) {
+    bquote(unlist(.(call), use.names = FALSE)[.(order)])
+  })
+}
+
+# Flat values in the shape of `init`.
+shape_parameters <- function(flat, parameters) {
+  fill <- function(value, offset) replace(value, TRUE, flat[offset + seq_along(value)])
+  init <- parameters$init
+  if (is.list(init)) Map(fill, init, parameters$offsets) else fill(init, 0L)
+}
+
+restart_parameters <- function(parameters, start) {
+  init <- shape_parameters(start, parameters)
+  parameters$blocks[] <- if (parameters$by_name) as.list(init) else list(init)
+  parameters$init <- init
+  parameters$start <- start
+  parameters
+}

@@ -1,0 +1,138 @@
+//! Hamiltonian Monte Carlo. With one leapfrog step it is the Metropolis-adjusted Langevin algorithm.
+
+use std::f64::consts::FRAC_PI_2;
+
+use ergodic_math::Rng;
+
+use super::{Kernel, Metric, State, Transition, Tuning, accept};
+use crate::vector::{all_finite, fill_normal, for_dimension, squared_norm};
+use crate::{Density, Interrupt, Result};
+
+/// The most steps in a trajectory whose length is left to us.
+const MOST_STEPS: u64 = 1024;
+
+#[derive(Clone)]
+pub struct Hamiltonian {
+    tuning: Tuning,
+    n_steps: Option<u64>,
+    end: State,
+    momentum: Vec<f64>,
+    interrupt: Interrupt,
+}
+
+impl Hamiltonian {
+    /// What is `None` is tuned in warm-up, except that a step size alone implies a unit metric.
+    pub fn new(
+        dimension: usize,
+        step_size: Option<f64>,
+        n_steps: Option<u64>,
+        metric: Option<Metric>,
+        interrupt: Interrupt,
+    ) -> Self {
+        // 0.574 is the best rate for Langevin moves (Roberts and Rosenthal).
+        let target = if n_steps == Some(1) { 0.574 } else { 0.8 };
+        let first_step = (dimension as f64).powf(-0.25);
+        let mut tuning = Tuning::new(dimension, step_size, metric, first_step, target);
+        tuning.measures_reach = n_steps.is_none();
+        let (end, momentum) = (State::new(vec![0.0; dimension]), vec![0.0; dimension]);
+        Self { tuning, n_steps, end, momentum, interrupt }
+    }
+
+    /// The step size and the number of steps. One that we chose varies at random, so that
+    /// trajectories cannot all return to where they began.
+    #[inline(always)]
+    fn trajectory(&self, rng: &mut Rng) -> (f64, u64) {
+        let Tuning { step_size, reach, adapts_step_size, .. } = self.tuning;
+        match self.n_steps {
+            Some(steps) if steps == 1 || !adapts_step_size => (step_size, steps),
+            Some(steps) => (step_size * (0.7 + 0.6 * rng.uniform()), steps),
+            None => {
+                // A quarter turn of the widest direction gives an independent draw of a normal.
+                let time = FRAC_PI_2 * reach * (0.5 + rng.uniform());
+                (step_size, ((time / step_size).ceil() as u64).clamp(1, MOST_STEPS))
+            }
+        }
+    }
+
+    /// Moves `end` and `momentum` by `steps` leapfrog steps, and returns how many gradients that
+    /// took. A trajectory that leaves the finite numbers stops there, with no density.
+    #[inline(always)]
+    fn leapfrog(
+        &mut self,
+        n: usize,
+        (step_size, steps): (f64, u64),
+        density: &mut impl Density,
+        rng: &mut Rng,
+    ) -> Result<u64> {
+        let metric = &self.tuning.metric;
+        let momentum = &mut self.momentum[..n];
+        let (position, gradient) = (&mut self.end.position[..n], &mut self.end.gradient[..n]);
+        // The half kicks between two drifts merge into one.
+        let mut kick = 0.5 * step_size;
+        for taken in 0..steps {
+            metric.add_transposed_product(momentum, kick, gradient);
+            metric.add_product(position, step_size, momentum);
+            if !all_finite(position) {
+                self.end.log_density = f64::NAN;
+                return Ok(taken);
+            }
+            if taken + 1 < steps {
+                self.interrupt.check()?;
+                density.gradient(position, gradient, rng)?;
+                kick = step_size;
+            }
+        }
+        self.end.log_density = density.value_and_gradient(position, gradient, rng)?;
+        metric.add_transposed_product(momentum, 0.5 * step_size, gradient);
+        Ok(steps)
+    }
+
+    #[inline(always)]
+    fn step_in_dimension(
+        &mut self,
+        n: usize,
+        density: &mut impl Density,
+        state: &mut State,
+        rng: &mut Rng,
+    ) -> Result<Transition> {
+        fill_normal(&mut self.momentum[..n], rng);
+        let start = state.log_density - 0.5 * squared_norm(&self.momentum[..n]);
+        self.end.position[..n].copy_from_slice(&state.position[..n]);
+        self.end.gradient[..n].copy_from_slice(&state.gradient[..n]);
+
+        let evaluations = self.leapfrog(n, self.trajectory(rng), density, rng)?;
+        // An infinite density settles the matter, whatever its gradient did to the momentum.
+        let mut log_ratio = self.end.log_density;
+        if log_ratio.is_finite() {
+            log_ratio = (log_ratio - start) - 0.5 * squared_norm(&self.momentum[..n]);
+        }
+        let accepted = accept(log_ratio, rng)?;
+        if accepted {
+            state.position[..n].copy_from_slice(&self.end.position[..n]);
+            state.gradient[..n].copy_from_slice(&self.end.gradient[..n]);
+            state.log_density = self.end.log_density;
+        }
+        Ok(Transition { accepted, log_ratio, evaluations })
+    }
+}
+
+impl<D: Density> Kernel<D> for Hamiltonian {
+    fn refresh(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<()> {
+        state.log_density =
+            density.value_and_gradient(&state.position, &mut state.gradient, rng)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn step(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        for_dimension(
+            state.position.len(),
+            #[inline(always)]
+            |n| self.step_in_dimension(n, density, state, rng),
+        )
+    }
+
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        Some(&mut self.tuning)
+    }
+}

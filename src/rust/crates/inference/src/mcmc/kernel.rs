@@ -1,0 +1,89 @@
+//! The parts that every Markov chain shares: its state, its step and the accept rule.
+
+use ergodic_math::Rng;
+
+use super::Tuning;
+use crate::{Error, Result};
+
+/// What a kernel moves over: a density, or a prior with a simulator.
+pub trait Model {
+    /// The values that a draw at `position` keeps, on the user's scale.
+    fn record<'a>(&'a mut self, position: &'a [f64]) -> &'a [f64];
+}
+
+/// All that one step hands to the next.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub position: Vec<f64>,
+    pub log_density: f64,
+    /// Kept up to date only by kernels that use it.
+    pub gradient: Vec<f64>,
+}
+
+impl State {
+    /// A state that [`Kernel::refresh`] has yet to evaluate.
+    pub fn new(position: Vec<f64>) -> Self {
+        Self { gradient: vec![0.0; position.len()], log_density: f64::NAN, position }
+    }
+}
+
+/// What one step reports.
+#[derive(Clone, Copy, Debug)]
+pub struct Transition {
+    pub accepted: bool,
+    /// The log of the acceptance ratio: NaN if the density was undefined at the proposal.
+    pub log_ratio: f64,
+    /// Of the density, its gradient or a simulator.
+    pub evaluations: u64,
+}
+
+impl Transition {
+    pub fn probability(&self) -> f64 {
+        if self.log_ratio.is_nan() { 0.0 } else { self.log_ratio.min(0.0).exp() }
+    }
+}
+
+/// A move that leaves its model's distribution invariant.
+///
+/// A kernel holds tuning values and scratch space, never the model or the state, so that other
+/// algorithms can pass it theirs.
+pub trait Kernel<M> {
+    /// Evaluates what `step` needs at `state.position`, after that or the model has changed.
+    fn refresh(&mut self, model: &mut M, state: &mut State, rng: &mut Rng) -> Result<()>;
+
+    fn step(&mut self, model: &mut M, state: &mut State, rng: &mut Rng) -> Result<Transition>;
+
+    /// The values that warm-up may change, if the kernel has any.
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        None
+    }
+
+    /// Offers a start for another chain, within about `radius` of `centre`.
+    fn scatter(
+        &mut self,
+        centre: &[f64],
+        radius: f64,
+        start: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        scatter_uniformly(centre, radius, start, rng);
+        Ok(())
+    }
+}
+
+pub(super) fn scatter_uniformly(centre: &[f64], radius: f64, start: &mut [f64], rng: &mut Rng) {
+    for (start, centre) in start.iter_mut().zip(centre) {
+        *start = centre + radius * (2.0 * rng.uniform() - 1.0);
+    }
+}
+
+/// The Metropolis-Hastings rule. It rejects NaN, and refuses a ratio of `+Inf`, from which a chain
+/// could never move on.
+#[inline(always)]
+pub fn accept(log_ratio: f64, rng: &mut Rng) -> Result<bool> {
+    if log_ratio == f64::INFINITY {
+        return Err(Error::improper("The log density is +Inf at a point that a chain reached"));
+    }
+    // Minus an exponential draw is the log of a uniform one.
+    Ok(log_ratio > -rng.exponential())
+}

@@ -1,0 +1,138 @@
+//! Metropolis-Hastings, and the proposals that it shares with other samplers.
+
+use ergodic_math::Rng;
+
+use super::kernel::scatter_uniformly;
+use super::{Kernel, Metric, State, Transition, Tuning, accept};
+use crate::vector::{fill_normal, for_dimension};
+use crate::{Density, Result};
+
+pub trait Proposal {
+    fn draw(&mut self, from: &[f64], to: &mut [f64], rng: &mut Rng) -> Result<()>;
+
+    /// The Hastings correction, log q(from | to) - log q(to | from), for a `to` just drawn.
+    fn log_correction(&mut self, from: &[f64], to: &[f64], rng: &mut Rng) -> Result<f64>;
+
+    /// As [`Kernel::tuning`].
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        None
+    }
+
+    /// As [`Kernel::scatter`]. By default a proposal's own draw, which keeps discrete parameters
+    /// on their lattice.
+    fn scatter(
+        &mut self,
+        centre: &[f64],
+        _radius: f64,
+        start: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        self.draw(centre, start, rng)
+    }
+}
+
+/// Normal steps with covariance `step_size^2 L L'`.
+#[derive(Clone, Debug)]
+pub struct RandomWalk {
+    tuning: Tuning,
+    noise: Vec<f64>,
+}
+
+impl RandomWalk {
+    /// Steps are exactly as `metric` says, or else tuned in warm-up.
+    pub fn new(dimension: usize, metric: Option<Metric>) -> Self {
+        // The best rate falls from 0.44 in one dimension to 0.234 (Gelman, Roberts and Gilks).
+        let n = dimension as f64;
+        let step_size = metric.is_some().then_some(1.0);
+        let tuning = Tuning::new(dimension, step_size, metric, 2.38 / n.sqrt(), 0.234 + 0.206 / n);
+        Self { tuning, noise: vec![0.0; dimension] }
+    }
+}
+
+impl Proposal for RandomWalk {
+    #[inline(always)]
+    fn draw(&mut self, from: &[f64], to: &mut [f64], rng: &mut Rng) -> Result<()> {
+        for_dimension(
+            from.len(),
+            #[inline(always)]
+            |n| {
+                let (noise, to) = (&mut self.noise[..n], &mut to[..n]);
+                fill_normal(noise, rng);
+                to.copy_from_slice(&from[..n]);
+                self.tuning.metric.add_product(to, self.tuning.step_size, noise);
+            },
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn log_correction(&mut self, _: &[f64], _: &[f64], _: &mut Rng) -> Result<f64> {
+        Ok(0.0)
+    }
+
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        Some(&mut self.tuning)
+    }
+
+    fn scatter(
+        &mut self,
+        centre: &[f64],
+        radius: f64,
+        start: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        scatter_uniformly(centre, radius, start, rng);
+        Ok(())
+    }
+}
+
+/// The density at the current state is never evaluated again, so it may be an unbiased estimate.
+#[derive(Clone, Debug)]
+pub struct Metropolis<P> {
+    proposal: P,
+    candidate: Vec<f64>,
+}
+
+impl<P> Metropolis<P> {
+    pub fn new(dimension: usize, proposal: P) -> Self {
+        Self { proposal, candidate: vec![0.0; dimension] }
+    }
+}
+
+impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
+    fn refresh(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<()> {
+        state.log_density = density.value(&state.position, rng)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn step(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        self.proposal.draw(&state.position, &mut self.candidate, rng)?;
+        let log_density = density.value(&self.candidate, rng)?;
+        let mut log_ratio = log_density - state.log_density;
+        // A proposal need not be defined from outside the support.
+        if log_ratio.is_finite() {
+            log_ratio += self.proposal.log_correction(&state.position, &self.candidate, rng)?;
+        }
+        let accepted = accept(log_ratio, rng)?;
+        if accepted {
+            std::mem::swap(&mut state.position, &mut self.candidate);
+            state.log_density = log_density;
+        }
+        Ok(Transition { accepted, log_ratio, evaluations: 1 })
+    }
+
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        self.proposal.tuning()
+    }
+
+    fn scatter(
+        &mut self,
+        centre: &[f64],
+        radius: f64,
+        start: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        self.proposal.scatter(centre, radius, start, rng)
+    }
+}

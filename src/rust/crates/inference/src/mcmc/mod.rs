@@ -1,0 +1,18 @@
+//! Markov chains. A [`Kernel`] maps state to state and reports; a [`Chain`] holds one with its
+//! model and random stream; [`warm_up`] tunes chains together, and [`sample`] keeps their draws.
+
+mod chain;
+mod hamiltonian;
+mod kernel;
+mod metric;
+mod metropolis;
+mod run;
+mod warmup;
+
+pub use chain::{Chain, Tally, sample};
+pub use hamiltonian::Hamiltonian;
+pub use kernel::{Kernel, Model, State, Transition, accept};
+pub use metric::Metric;
+pub use metropolis::{Metropolis, Proposal, RandomWalk};
+pub use run::{Plan, Start, run};
+pub use warmup::{Tuning, warm_up};

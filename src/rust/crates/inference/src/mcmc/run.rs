@@ -1,0 +1,119 @@
+//! A whole run on a density: start the chains, warm them up, sample, and look for signs that the
+//! density is improper.
+
+use super::{Chain, Kernel, Model, State, sample, warm_up};
+use crate::vector::all_finite;
+use crate::{Density, Error, Result, Workers};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub warmup: u64,
+    pub draws: usize,
+    pub thin: u64,
+    pub start: Start,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    /// Every chain starts where it is.
+    Given,
+    /// The first does, and the others move away from where they are.
+    Dispersed,
+}
+
+/// Fills `output` as [`sample`] does.
+pub fn run<M: Density + Model + Send, K: Kernel<M> + Send>(
+    chains: &mut [Chain<M, K>],
+    plan: Plan,
+    output: &mut [f64],
+    workers: &Workers,
+) -> Result<()> {
+    workers.run(|| {
+        for (index, chain) in chains.iter_mut().enumerate() {
+            chain.refresh()?;
+            check_start(&chain.state, index)?;
+            if index > 0 && plan.start == Start::Dispersed {
+                chain.disperse()?;
+            }
+        }
+        warm_up(chains, plan.warmup, workers)?;
+        let before: Vec<_> = chains.iter().map(|chain| chain.state.clone()).collect();
+        sample(chains, plan.draws, plan.thin, output, workers)?;
+        chains.iter_mut().zip(&before).try_for_each(|(chain, before)| check_proper(chain, before))
+    })
+}
+
+fn check_start(state: &State, index: usize) -> Result<()> {
+    let place = format!("at the start of chain {}", index + 1);
+    let message = if !state.log_density.is_finite() {
+        let value = state.log_density.to_string().replace("inf", "Inf");
+        format!(
+            "The log density is {value} {place}.\nChoose an `init` where it is finite, and give \
+             `lower` or `upper` for parameters that have bounds."
+        )
+    } else if !all_finite(&state.gradient) {
+        format!(
+            "The gradient of the log density is not finite {place}.\nMove `init` to where the \
+             density is smooth, or use `mh()`, which needs no gradient."
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new("start", message))
+}
+
+/// A change in log density that a chain at equilibrium would hardly ever show.
+fn implausible_change(dimension: usize) -> f64 {
+    10.0 + 2.0 * dimension as f64
+}
+
+impl<M, K: Kernel<M>> Chain<M, K> {
+    /// Moves a refreshed chain to a random start nearby. The radius shrinks until the density is
+    /// not far below where it was, so that this suits parameters of any scale.
+    pub fn disperse(&mut self) -> Result<()> {
+        const ATTEMPTS: i32 = 40;
+
+        let centre = self.state.clone();
+        let floor = centre.log_density - implausible_change(centre.position.len());
+        for attempt in 0..ATTEMPTS {
+            let radius = 2.0 * 0.5_f64.powi(attempt);
+            self.kernel.scatter(
+                &centre.position,
+                radius,
+                &mut self.state.position,
+                &mut self.rng,
+            )?;
+            self.refresh()?;
+            let State { log_density, gradient, .. } = &self.state;
+            if (floor..f64::INFINITY).contains(log_density) && all_finite(gradient) {
+                return Ok(());
+            }
+        }
+        self.state = centre;
+        Ok(())
+    }
+}
+
+/// Follows a chain that was still climbing while its draws were kept. A proper density soon turns
+/// down along that line, and the search stops as soon as it does.
+fn check_proper<M: Density, K: Kernel<M>>(chain: &mut Chain<M, K>, before: &State) -> Result<()> {
+    let State { position, log_density, .. } = &chain.state;
+    // Only kernels with a metric move in a continuous space.
+    let is_continuous = chain.kernel.tuning().is_some();
+    if !is_continuous || log_density - before.log_density < implausible_change(position.len()) {
+        return Ok(());
+    }
+    let (mut point, mut highest) = (position.clone(), *log_density);
+    for doubling in -6..60 {
+        for ((point, now), then) in point.iter_mut().zip(position).zip(&before.position) {
+            *point = now + 2.0_f64.powi(doubling) * (now - then);
+        }
+        chain.tally.evaluations += 1;
+        let value = chain.model.value(&point, &mut chain.rng)?;
+        if value.is_nan() || value < highest {
+            return Ok(());
+        }
+        highest = value;
+    }
+    Err(Error::improper("The log density keeps rising as the parameters grow"))
+}

@@ -1,0 +1,159 @@
+//! Threads for one run, and the means to stop them.
+
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+const POLL_MILLISECONDS: u64 = 20;
+const STACK_BYTES: usize = 16 << 20;
+
+/// Work runs on other threads, while the host's own thread polls.
+const RUNNING: u8 = 0;
+/// Work runs on the host's thread, so it must do the polling itself.
+const POLLING: u8 = 1;
+const STOPPED: u8 = 2;
+
+/// Tells a loop when to stop. On worker threads, asking costs one load.
+#[derive(Clone)]
+pub struct Interrupt(Arc<Signal>);
+
+struct Signal {
+    state: AtomicU8,
+    poll: Box<dyn Fn() -> bool + Send + Sync>,
+    created: Instant,
+    /// Milliseconds after `created`.
+    next_poll: AtomicU64,
+}
+
+impl Interrupt {
+    fn new(state: u8, poll: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Signal {
+            state: AtomicU8::new(state),
+            poll: Box::new(poll),
+            created: Instant::now(),
+            next_poll: AtomicU64::new(POLL_MILLISECONDS),
+        }))
+    }
+
+    #[inline]
+    pub fn is_requested(&self) -> bool {
+        self.0.state.load(Relaxed) != RUNNING && self.poll_if_due()
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.is_requested() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn poll_if_due(&self) -> bool {
+        if self.0.state.load(Relaxed) == STOPPED {
+            return true;
+        }
+        let now = self.0.created.elapsed().as_millis() as u64;
+        if now >= self.0.next_poll.load(Relaxed) {
+            self.0.next_poll.store(now + POLL_MILLISECONDS, Relaxed);
+            self.poll();
+        }
+        self.0.state.load(Relaxed) == STOPPED
+    }
+
+    fn poll(&self) {
+        if (self.0.poll)() {
+            self.stop();
+        }
+    }
+
+    fn stop(&self) {
+        self.0.state.store(STOPPED, Relaxed);
+    }
+}
+
+/// Where a run's work happens. `poll` asks the host whether to stop, and is only ever called on
+/// the host's thread.
+///
+/// Each run has its own pool: a forked child would inherit a global one without its threads.
+pub struct Workers {
+    pool: Option<rayon::ThreadPool>,
+    interrupt: Interrupt,
+}
+
+impl Workers {
+    pub fn on_threads(
+        threads: usize,
+        poll: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.max(1))
+            .stack_size(STACK_BYTES)
+            .build()
+            .map_err(|cause| {
+                Error::new("threads", format!("Threads could not start ({cause}). Lower `cores`."))
+            })?;
+        Ok(Self { pool: Some(pool), interrupt: Interrupt::new(RUNNING, poll) })
+    }
+
+    /// Keeps all work on the calling thread, for models that call back into the host.
+    pub fn in_place(poll: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { pool: None, interrupt: Interrupt::new(POLLING, poll) }
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads)
+    }
+
+    /// Runs `job` on a worker while this thread polls. An algorithm with many short
+    /// [`for_each`](Self::for_each) steps should run whole in here, which makes each one cheap.
+    pub fn run<T: Send>(&self, job: impl FnOnce() -> T + Send) -> T {
+        let Some(pool) = self.pool.as_ref().filter(|pool| pool.current_thread_index().is_none())
+        else {
+            return job();
+        };
+        let mut result = None;
+        pool.in_place_scope(|scope| {
+            // The channel closes when the job ends, even by a panic.
+            let (running, ended) = mpsc::channel::<()>();
+            let result = &mut result;
+            scope.spawn(move |_| {
+                let _running = running;
+                *result = Some(job());
+            });
+            let pause = Duration::from_millis(POLL_MILLISECONDS);
+            while ended.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
+                self.interrupt.poll();
+            }
+        });
+        result.expect("the scope passes on a job's panic")
+    }
+
+    /// Calls `task` on every item and its index, in parallel where there are threads. The first
+    /// failure stops the whole run, and is the one returned.
+    pub fn for_each<T: Send>(
+        &self,
+        items: &mut [T],
+        task: impl Fn(usize, &mut T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if self.threads() == 1 || items.len() == 1 {
+            let mut items = items.iter_mut().enumerate();
+            return self.run(|| items.try_for_each(|(index, item)| task(index, item)));
+        }
+        let failure = Mutex::new(None);
+        self.run(|| {
+            items.par_iter_mut().with_max_len(1).enumerate().for_each(|(index, item)| {
+                if let Err(error) = self.interrupt.check().and_then(|()| task(index, item)) {
+                    failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+                    self.interrupt.stop();
+                }
+            });
+        });
+        failure.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+    }
+}

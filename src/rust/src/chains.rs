@@ -1,0 +1,174 @@
+//! Markov chains on a target, and the pieces of them that other samplers share.
+
+use ergodic_inference::mcmc::{
+    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Plan, Proposal, RandomWalk, Start,
+};
+use ergodic_inference::{Constraint, Error, Interrupt, Result, Transform, Transformed, Workers};
+use ergodic_math::Rng;
+use extendr_api::prelude::*;
+
+use crate::entry::{Fields, respond};
+use crate::host;
+use crate::routine::Routine;
+
+/// Reads the `constraints` of R's `new_support()`.
+pub fn read_transform(constraints: &Robj) -> Transform {
+    let kinds = constraints.field("kind");
+    let kinds = kinds.as_str_iter().expect("kinds are strings");
+    let [lower, upper, length] = ["lower", "upper", "length"].map(|name| constraints.numbers(name));
+    Transform::new(kinds.enumerate().map(|(index, kind)| {
+        let constraint = match kind {
+            "simplex" => Constraint::Simplex,
+            "ordered" => Constraint::Ordered,
+            "positive_ordered" => Constraint::PositiveOrdered,
+            "cholesky_corr" => Constraint::CholeskyCorr,
+            "covariance" => Constraint::Covariance,
+            _ => Constraint::bounds(lower[index], upper[index]),
+        };
+        (constraint, length[index] as usize)
+    }))
+}
+
+/// Reads a kernel's `factor`: standard deviations, or a lower Cholesky factor, or `NULL`.
+pub fn read_metric(kernel: &Robj) -> Option<Metric> {
+    let is_dense = kernel.optional("factor")?.is_matrix();
+    let factor = kernel.numbers("factor");
+    Some(if is_dense { Metric::from_factor(&factor) } else { Metric::Diagonal(factor) })
+}
+
+/// Each chain's first position, from the `starts` of R's `plan_chains()`.
+pub fn read_starts(plan: &Robj, transform: &Transform) -> Result<Vec<Vec<f64>>> {
+    let starts = plan.numbers("starts");
+    let positions = starts.chunks(transform.width()).enumerate().map(|(index, start)| {
+        transform.unconstrain(start).ok_or_else(|| {
+            let message = format!(
+                "The start of chain {} is on the edge of its bounds or constraints.\n\
+                 Move it strictly inside them.",
+                index + 1
+            );
+            Error::new("start", message)
+        })
+    });
+    positions.collect()
+}
+
+/// The user's own proposal, from the routines of R's `proposal_routines()`.
+pub struct UserProposal {
+    draw: Routine,
+    /// Takes `to`, then `from`.
+    log_density: Routine,
+}
+
+impl UserProposal {
+    pub fn new(routines: &Robj, interrupt: &Interrupt) -> Self {
+        Self {
+            draw: Routine::new(&routines.field("proposal_draw"), interrupt),
+            log_density: Routine::new(&routines.field("proposal_density"), interrupt),
+        }
+    }
+}
+
+impl Proposal for UserProposal {
+    #[inline]
+    fn draw(&mut self, from: &[f64], to: &mut [f64], rng: &mut Rng) -> Result<()> {
+        self.draw.call(&[from], 1, to, rng)
+    }
+
+    #[inline]
+    fn log_correction(&mut self, from: &[f64], to: &[f64], rng: &mut Rng) -> Result<f64> {
+        let forward = self.log_density.scalar(&[to, from], rng)?;
+        if forward == f64::NEG_INFINITY {
+            let message = "`proposal$log_density` is -Inf at a point that `proposal$draw` gave.\n\
+                           Make them describe one distribution, with arguments `(to, from)`.";
+            return Err(Error::new("proposal", message));
+        }
+        // An infinite density of the way back is rounding at the edge of the proposal's support.
+        let back = self.log_density.scalar(&[from, to], rng)?;
+        Ok(if back == f64::INFINITY { f64::NAN } else { back - forward })
+    }
+}
+
+/// What R's `new_chain_fit()` reads. All chains leave warm-up with the same tuning.
+pub fn report<M, K: Kernel<M>>(draws: Robj, chains: &mut [Chain<M, K>]) -> List {
+    let by_chain = |figure: fn(&mcmc::Tally) -> f64| -> Vec<f64> {
+        chains.iter().map(|chain| figure(&chain.tally)).collect()
+    };
+    let acceptance = by_chain(mcmc::Tally::acceptance);
+    let undefined = by_chain(|tally| tally.undefined as f64);
+    let evaluations = by_chain(|tally| tally.evaluations as f64);
+    let tuning = chains[0].kernel.tuning().map(|tuning| {
+        let factor = match &tuning.metric {
+            Metric::Diagonal(scales) => scales,
+            Metric::Dense { lower, .. } => lower,
+        };
+        let is_dense = matches!(tuning.metric, Metric::Dense { .. });
+        list!(step_size = tuning.step_size, factor = factor, is_dense = is_dense)
+    });
+    list!(
+        draws = draws,
+        acceptance = acceptance,
+        undefined = undefined,
+        evaluations = evaluations,
+        tuning = tuning.map_or_else(Robj::default, Robj::from)
+    )
+}
+
+fn run<K: Kernel<Transformed<Routine>> + Send>(
+    routine: &Robj,
+    transform: &Transform,
+    plan: &Robj,
+    workers: &Workers,
+    new_kernel: impl Fn() -> K,
+) -> Result<List> {
+    let mut chains = Vec::new();
+    for (position, stream) in read_starts(plan, transform)?.into_iter().zip(0..) {
+        let model = Transformed::new(Routine::new(routine, workers.interrupt()), transform.clone());
+        chains.push(Chain::new(model, new_kernel(), position, Rng::new(plan.seed(), stream)));
+    }
+    let settings = Plan {
+        warmup: plan.number("warmup") as u64,
+        draws: plan.count("draws"),
+        thin: plan.number("thin") as u64,
+        start: if plan.flag("disperse") { Start::Dispersed } else { Start::Given },
+    };
+    let length = settings.draws * chains.len() * transform.width();
+    let mut draws = host::allocate(length, &plan.list("attributes"))?;
+    let output = draws.as_real_slice_mut().expect("the draws are doubles");
+    mcmc::run(&mut chains, settings, output, workers)?;
+    Ok(report(draws, &mut chains))
+}
+
+#[extendr]
+fn rust_run_chains(routines: Robj, constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
+    respond(|| {
+        let workers = host::workers(plan.count("threads"))?;
+        let (density, interrupt) = (routines.field("log_density"), workers.interrupt());
+        let transform = read_transform(&constraints);
+        let n = transform.dimension();
+        match kernel.text("kind").as_str() {
+            "hamiltonian" => run(&density, &transform, &plan, &workers, || {
+                let step_size = kernel.optional_number("step_size");
+                let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
+                Hamiltonian::new(n, step_size, n_steps, read_metric(&kernel), interrupt.clone())
+            }),
+            "random_walk" => run(&density, &transform, &plan, &workers, || {
+                Metropolis::new(n, RandomWalk::new(n, read_metric(&kernel)))
+            }),
+            _ => run(&density, &transform.clone().only_rejecting(), &plan, &workers, || {
+                Metropolis::new(transform.width(), UserProposal::new(&routines, interrupt))
+            }),
+        }
+    })
+}
+
+// Whether `values` satisfy `constraints`, edges included.
+#[extendr]
+fn rust_in_support(constraints: Robj, values: &[f64]) -> Robj {
+    respond(|| Ok(read_transform(&constraints).only_rejecting().unconstrain(values).is_some()))
+}
+
+extendr_module! {
+    mod chains;
+    fn rust_run_chains;
+    fn rust_in_support;
+}

@@ -1,0 +1,135 @@
+//! The routine: the one seam between users' functions and every algorithm. It is a call of an R
+//! function whose inputs and output are flat slices, run as compiled code or in R. See R/routine.R.
+
+mod callback;
+
+use ergodic_inference::{Density, Error, Interrupt, Result, differences};
+use ergodic_math::Rng;
+use extendr_api::prelude::*;
+
+use crate::entry::Fields;
+use crate::host::Borrowed;
+use callback::Callback;
+
+/// One thread's copy of a routine. One that runs in R needs `host::workers(0)`.
+pub struct Routine {
+    source: Borrowed,
+    engine: Engine,
+}
+
+enum Engine {
+    R { function: Callback, gradient: Option<Box<Routine>> },
+}
+
+impl Routine {
+    /// `routine` comes from R's `prepare_routines()`, and must be among the arguments of each entry
+    /// point that uses the result, which keeps it alive.
+    pub fn new(routine: &Robj, interrupt: &Interrupt) -> Self {
+        let _ = interrupt;
+        // SAFETY: R holds an entry point's arguments, and never changes a shared list in place.
+        let (source, function) = unsafe { (Borrowed::new(routine), Callback::new(routine)) };
+        let gradient = routine.optional("gradient").map(|own| Box::new(Self::new(&own, interrupt)));
+        Self { source, engine: Engine::R { function, gradient } }
+    }
+
+    /// Whether any block of rows may be run by itself.
+    pub fn is_row_wise(&self) -> bool {
+        match &self.engine {
+            Engine::R { .. } => false,
+        }
+    }
+
+    /// `rows` matters only to routines with inputs by row. `output` has the expected length.
+    #[inline(always)]
+    pub fn call(
+        &mut self,
+        inputs: &[&[f64]],
+        rows: usize,
+        output: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let _ = rng;
+        match &mut self.engine {
+            Engine::R { function, .. } => match function.call(inputs, rows, output)? {
+                Some(length) if length == output.len() => Ok(()),
+                length => Err(fail(self.source, Cause::Output { length, expected: output.len() })),
+            },
+        }
+    }
+
+    /// Calls a routine that gives one number.
+    #[inline(always)]
+    pub fn scalar(&mut self, inputs: &[&[f64]], rng: &mut Rng) -> Result<f64> {
+        let mut value = [0.0];
+        self.call(inputs, 1, &mut value, rng)?;
+        Ok(value[0])
+    }
+
+    #[inline(never)]
+    fn gradient_in_r(&mut self, point: &[f64], gradient: &mut [f64], rng: &mut Rng) -> Result<f64> {
+        if !self.has_exact_gradient() {
+            return differences(point, gradient, |point| self.value(point, rng));
+        }
+        // The user's gradient need not be defined outside the support.
+        let value = self.value(point, rng)?;
+        match &mut self.engine {
+            Engine::R { gradient: Some(own), .. } if value.is_finite() => {
+                own.call(&[point], 1, gradient, rng)?;
+            }
+            _ => gradient.fill(f64::NAN),
+        }
+        Ok(value)
+    }
+}
+
+/// A routine of one input slice that gives one number.
+impl Density for Routine {
+    #[inline(always)]
+    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
+        self.scalar(&[point], rng)
+    }
+
+    #[inline(always)]
+    fn value_and_gradient(
+        &mut self,
+        point: &[f64],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
+        match &mut self.engine {
+            Engine::R { .. } => self.gradient_in_r(point, gradient, rng),
+        }
+    }
+
+    fn has_exact_gradient(&self) -> bool {
+        !matches!(self.engine, Engine::R { gradient: None, .. })
+    }
+}
+
+/// A routine's failure, on its way back to R inside [`Error::Model`].
+pub struct Failure {
+    routine: Borrowed,
+    cause: Cause,
+}
+
+enum Cause {
+    /// A callback's result had another length, or was not numbers at all.
+    Output { length: Option<usize>, expected: usize },
+}
+
+#[cold]
+fn fail(routine: Borrowed, cause: Cause) -> Error {
+    Error::Model(Box::new(Failure { routine, cause }))
+}
+
+impl Failure {
+    /// What R's `raise_failure()` reads.
+    pub fn describe(self) -> List {
+        let routine = self.routine.open();
+        match self.cause {
+            Cause::Output { length, expected } => {
+                list!(kind = "output", routine = routine, length = length, expected = expected)
+            }
+        }
+    }
+}
