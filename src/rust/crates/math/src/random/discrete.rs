@@ -18,24 +18,41 @@ fn floor(x: f64) -> f64 {
     if x < 1e18 { x as i64 as f64 } else { x }
 }
 
-/// Inversion by search, for a small mean. `zero` gives the probability of 0, which is at least
-/// `1 - mean`, and `ratio(k)` is that of `k` over that of `k - 1`.
+/// Counts are searched this many at a time, since a mispredicted exit costs more than spare terms.
+const STRIDE: usize = 8;
+/// `(k, 1 / (k + 1))`, out to where no search has any mass left.
+const STEPS: [(f64, f64); 12 * STRIDE] = {
+    let mut steps = [(0.0, 0.0); 12 * STRIDE];
+    let mut k = 0;
+    while k < steps.len() {
+        steps[k] = (k as f64, 1.0 / (k + 1) as f64);
+        k += 1;
+    }
+    steps
+};
+
+/// Inversion by search, for a small mean. `log_zero` gives the log probability of 0, and
+/// `growth(k) / (k + 1)` is the probability of `k + 1` over that of `k`.
 #[inline(always)]
-fn search(rng: &mut Rng, mean: f64, zero: impl Fn() -> f64, ratio: impl Fn(f64) -> f64) -> f64 {
+fn search(rng: &mut Rng, mean: f64, log_zero: impl Fn() -> f64, growth: impl Fn(f64) -> f64) -> f64 {
+    // Rounding can leave `u` beyond the total mass; then the search starts again.
     loop {
-        let mut u = rng.uniform();
+        let u = rng.uniform();
         if u <= 1.0 - mean {
             return 0.0;
         }
-        let (mut k, mut mass) = (0.0, zero());
-        // Rounding can leave `u` beyond the total mass; then the search starts again.
-        while mass > 1e-25 {
-            if u <= mass {
-                return k;
+        // Masses are relative to that of 0, so that summing them need not wait for it.
+        let target = u * (-log_zero()).exp();
+        let (mut count, mut mass, mut total) = (0, 1.0, 0.0);
+        for steps in STEPS.as_chunks::<STRIDE>().0 {
+            for &(k, reciprocal) in steps {
+                total += mass;
+                count += i32::from(total < target);
+                mass *= growth(k) * reciprocal;
             }
-            u -= mass;
-            k += 1.0;
-            mass *= ratio(k);
+            if total >= target {
+                return f64::from(count);
+            }
         }
     }
 }
@@ -44,7 +61,7 @@ fn search(rng: &mut Rng, mean: f64, zero: impl Fn() -> f64, ratio: impl Fn(f64) 
 /// generating Poisson random variables".
 pub fn poisson(rng: &mut Rng, mean: f64) -> f64 {
     if mean < SEARCH_BELOW {
-        return search(rng, mean, || (-mean).exp(), |k| mean / k);
+        return search(rng, mean, || -mean, |_| mean);
     }
     if mean > NORMAL_ABOVE {
         return mean + mean.sqrt() * rng.normal();
@@ -76,8 +93,7 @@ pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
         f64::from(rng.uniform() < p)
     } else if mean < SEARCH_BELOW {
         let odds = p / q;
-        let zero = || (n * log1p(-p)).exp();
-        search(rng, mean, zero, |k| (n + 1.0 - k) * odds / k)
+        search(rng, mean, || n * log1p(-p), |k| (n - k) * odds)
     } else if mean > NORMAL_ABOVE {
         mean + (mean * q).sqrt() * rng.normal()
     } else {

@@ -6,19 +6,10 @@ use crate::coefficients::{DIGAMMA_TAIL, LGAMMA};
 use crate::special::stirling::{ASYMPTOTIC, LN_SQRT_2PI, stirling_error};
 
 impl Isa {
-    /// `value` and `product` such that `lgamma(x)` is `value + log(product)` above 3/2 and
-    /// `value - log(product)` below it, for `x < ASYMPTOTIC`.
+    /// `lgamma(2 + t)` for `|t| <= 1/2`.
     #[inline(always)]
-    pub(crate) fn lgamma_near_two(self, x: f64) -> (f64, f64) {
-        let nearest = (x + ROUNDER) - ROUNDER;
-        let t = x - nearest;
-        let mut product = if nearest == 0.0 { self.mul_add(x, x, x) } else { 1.0 };
-        product = if nearest == 1.0 { x } else { product };
-        for i in 2..ASYMPTOTIC as i32 {
-            let factor = t + f64::from(i);
-            product = if nearest > f64::from(i) { product * factor } else { product };
-        }
-        (t * self.long_polynomial(t, &LGAMMA), product)
+    pub(crate) fn lgamma_near_two(self, t: f64) -> f64 {
+        t * self.long_polynomial(t, &LGAMMA)
     }
 
     /// `lgamma(x)` for `x >= ASYMPTOTIC`, given its logarithm.
@@ -29,9 +20,16 @@ impl Isa {
 
     #[inline(always)]
     pub(crate) fn lgamma_positive(self, x: f64) -> f64 {
-        let (value, product) = self.lgamma_near_two(x);
+        let nearest = (x + ROUNDER) - ROUNDER;
+        let t = x - nearest;
+        // The factors by which the recurrence leads from 2 + t up or down to x.
+        let mut product = if nearest == 0.0 { self.mul_add(x, x, x) } else { 1.0 };
+        product = if nearest == 1.0 { x } else { product };
+        for i in 2..ASYMPTOTIC as i32 {
+            product *= if nearest > f64::from(i) { t + f64::from(i) } else { 1.0 };
+        }
         let log = self.log_ordinary(if x < ASYMPTOTIC { product } else { x });
-        let small = value + if x < 1.5 { -log } else { log };
+        let small = self.lgamma_near_two(t) + if x < 1.5 { -log } else { log };
         let large = self.lgamma_large(x, log);
         if x < ASYMPTOTIC { small } else { large }
     }

@@ -16,7 +16,7 @@ fn apply_flat(out: &mut [f64], x: &[f64], isa: Isa, kernel: &impl Fn(Isa, f64) -
     }
 }
 
-/// `out[i] = kernel(x[i])`. A last partial vector is padded, so that it costs one vector.
+/// `out[i] = kernel(x[i])`. A last partial vector overlaps the one before, so that it costs one.
 #[inline(always)]
 pub(crate) fn apply(out: &mut [f64], x: &[f64], kernel: impl Fn(Isa, f64) -> f64) {
     let run = |out: &mut [f64], x: &[f64]| {
@@ -26,18 +26,12 @@ pub(crate) fn apply(out: &mut [f64], x: &[f64], kernel: impl Fn(Isa, f64) -> f64
         )
     };
     let n = out.len();
-    let whole = n - n % WIDTH;
-    if n - whole <= 1 {
-        return run(out, x);
+    if n < WIDTH || n % WIDTH <= 1 {
+        run(out, x);
+    } else {
+        run(&mut out[..n - n % WIDTH], x);
+        run(&mut out[n - WIDTH..], &x[n - WIDTH..]);
     }
-    if whole > 0 {
-        run(&mut out[..whole], x);
-        return run(&mut out[n - WIDTH..], &x[n - WIDTH..]);
-    }
-    let padded: [f64; WIDTH] = std::array::from_fn(|i| x[i.min(n - 1)]);
-    let mut results = [0.0; WIDTH];
-    run(&mut results, &padded);
-    out.copy_from_slice(&results[..n]);
 }
 
 /// Folds `step` over pairs of elements in interleaved accumulators, then joins them by `merge`.

@@ -2,8 +2,9 @@
 
 use super::elementary::log1p;
 use super::stirling::{ASYMPTOTIC, LN_SQRT_2PI, log_ratio, log1pmx, stirling_error};
-use crate::coefficients::{DIGAMMA_TAIL, LGAMMA, STIRLING};
+use crate::coefficients::{DIGAMMA_TAIL, STIRLING};
 use crate::simd::Isa;
+use crate::simd::elementary::ROUNDER;
 use std::f64::consts::PI;
 
 const ISA: Isa = Isa::BASELINE;
@@ -30,9 +31,19 @@ pub fn gamma(x: f64) -> f64 {
 pub fn lgamma(x: f64) -> f64 {
     if x >= ASYMPTOTIC {
         ISA.lgamma_large(x, x.ln())
+    } else if x >= 1.5 {
+        let rounded = x + ROUNDER;
+        let t = x - (rounded - ROUNDER);
+        // The recurrence from 2 + t up to x; a look-up, as a loop's exit would be mispredicted.
+        let mut products = [1.0; 8];
+        for i in 1..7 {
+            products[i] = products[i - 1] * (t + (i + 1) as f64);
+        }
+        ISA.lgamma_near_two(t) + products[(rounded.to_bits() - 2) as usize % 8].ln()
+    } else if x >= 0.5 {
+        ISA.lgamma_near_two(x - 1.0) - x.ln()
     } else if x > 0.0 {
-        let (value, product) = ISA.lgamma_near_two(x);
-        value + product.ln() * 1f64.copysign(x - 1.5)
+        ISA.lgamma_near_two(x) - (x * x + x).ln()
     } else {
         libm::lgamma(x)
     }
@@ -40,7 +51,7 @@ pub fn lgamma(x: f64) -> f64 {
 
 /// `lgamma(1 + a)` for `a >= 0`, accurate for tiny `a`.
 pub fn lgamma1p(a: f64) -> f64 {
-    if a < 0.5 { a * ISA.long_polynomial(a, &LGAMMA) - log1p(a) } else { lgamma(1.0 + a) }
+    if a < 0.5 { ISA.lgamma_near_two(a) - log1p(a) } else { lgamma(1.0 + a) }
 }
 
 /// Passes NaN through.

@@ -165,7 +165,8 @@ pub fn poisson(log_p: f64, mean: f64, upper: bool) -> f64 {
 }
 
 pub fn binomial(log_p: f64, size: f64, prob: f64, upper: bool) -> f64 {
-    if size < 0.0 || size.fract() != 0.0 || !(0.0..=1.0).contains(&prob) {
+    let size = size.round_ties_even();
+    if !(0.0..f64::INFINITY).contains(&size) || !(0.0..=1.0).contains(&prob) {
         return f64::NAN;
     }
     let (mean, point) = (size * prob, Point::new(prob));
