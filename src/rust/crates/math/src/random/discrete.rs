@@ -1,16 +1,28 @@
 //! Discrete generators, for parameters that are already checked.
 //!
 //! Parameters usually change at every call, so set-up is short and nothing is cached. Acceptance
-//! tests use saddle-point densities, which stay accurate for huge counts.
+//! tests use log factorials for modest counts, and saddle-point densities for huge ones.
 
 use super::Rng;
 use crate::special::elementary::log1p;
+use crate::special::gamma::lgamma;
 use crate::special::stirling::log_poisson;
+use std::sync::LazyLock;
 
 /// Below this mean a search up from zero is faster than rejection, which needs at least 10.
 const SEARCH_BELOW: f64 = 20.0;
 /// Beyond this variance the skewness is under 1e-11, and counts are too large to be exact.
 const NORMAL_ABOVE: f64 = 1e22;
+
+/// Up to this count, sums of log factorials are right to 1e-9.
+const MODEST: f64 = 1e5;
+
+#[inline(always)]
+fn log_factorial(k: f64) -> f64 {
+    static TABLE: LazyLock<[f64; 2048]> =
+        LazyLock::new(|| std::array::from_fn(|k| lgamma(k as f64 + 1.0)));
+    TABLE.get(k as u32 as usize).copied().unwrap_or_else(|| lgamma(k + 1.0))
+}
 
 /// Rounds down a non-negative number without the library call of baseline x86-64.
 #[inline(always)]
@@ -34,15 +46,20 @@ const STEPS: [(f64, f64); 12 * STRIDE] = {
 /// Inversion by search, for a small mean. `log_zero` gives the log probability of 0, and
 /// `growth(k) / (k + 1)` is the probability of `k + 1` over that of `k`.
 #[inline(always)]
-fn search(rng: &mut Rng, mean: f64, log_zero: impl Fn() -> f64, growth: impl Fn(f64) -> f64) -> f64 {
-    // Rounding can leave `u` beyond the total mass; then the search starts again.
+fn search(
+    rng: &mut Rng,
+    mean: f64,
+    log_zero: impl Fn() -> f64,
+    growth: impl Fn(f64) -> f64,
+) -> f64 {
+    let mut u = rng.uniform();
+    if u <= 1.0 - mean {
+        return 0.0;
+    }
+    // Masses are relative to that of 0, so that summing them need not wait for it.
+    let whole = (-log_zero()).exp();
     loop {
-        let u = rng.uniform();
-        if u <= 1.0 - mean {
-            return 0.0;
-        }
-        // Masses are relative to that of 0, so that summing them need not wait for it.
-        let target = u * (-log_zero()).exp();
+        let target = u * whole;
         let (mut count, mut mass, mut total) = (0, 1.0, 0.0);
         for steps in STEPS.as_chunks::<STRIDE>().0 {
             for &(k, reciprocal) in steps {
@@ -54,6 +71,8 @@ fn search(rng: &mut Rng, mean: f64, log_zero: impl Fn() -> f64, growth: impl Fn(
                 return f64::from(count);
             }
         }
+        // Rounding left the target beyond the total mass.
+        u = rng.uniform();
     }
 }
 
@@ -80,10 +99,16 @@ pub fn poisson(rng: &mut Rng, mean: f64) -> f64 {
             continue;
         }
         let height = v * (1.1239 + 1.1328 / (b - 3.4)) / (slope / edge + b);
-        if height.ln() <= log_poisson(floor(x), mean) {
+        if height.ln() <= poisson_log_mass(floor(x), mean) {
             return floor(x);
         }
     }
+}
+
+/// Not inlined, or its logarithms would be hoisted to where every draw pays for them.
+#[inline(never)]
+fn poisson_log_mass(k: f64, mean: f64) -> f64 {
+    if mean <= MODEST { k * mean.ln() - mean - log_factorial(k) } else { log_poisson(k, mean) }
 }
 
 pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
@@ -104,8 +129,7 @@ pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
 
 /// Hörmann (1993), "The generation of binomial random variates", for `p <= 1/2` and `n p >= 10`.
 fn binomial_rejection(rng: &mut Rng, n: f64, p: f64) -> f64 {
-    let variance = n * p * (1.0 - p);
-    let sd = variance.sqrt();
+    let sd = (n * p * (1.0 - p)).sqrt();
     let b = 1.15 + 2.53 * sd;
     let a = -0.0873 + 0.0248 * b + 0.01 * p;
     loop {
@@ -120,37 +144,24 @@ fn binomial_rejection(rng: &mut Rng, n: f64, p: f64) -> f64 {
             continue;
         }
         let height = v * (2.83 + 5.1 / b) * sd / (slope / edge + b);
-        if is_under_binomial(height, floor(x), n, p, variance) {
+        if height.ln() <= binomial_log_ratio(floor(x), n, p) {
             return floor(x);
         }
     }
 }
 
-/// Whether `height` is below the probability of `k` relative to that of the mode.
-#[inline]
-fn is_under_binomial(height: f64, k: f64, n: f64, p: f64, variance: f64) -> bool {
+/// The log probability of `k` relative to that of the mode. Not inlined, as above.
+#[inline(never)]
+fn binomial_log_ratio(k: f64, n: f64, p: f64) -> f64 {
     let (q, mode) = (1.0 - p, floor((n + 1.0) * p));
-    let distance = (k - mode).abs();
-    if distance <= 15.0 && n < 1e15 {
-        let (mut rise, mut fall, mut i) = (1.0, 1.0, k.min(mode));
-        for _ in 0..distance as i32 {
-            rise *= (n - i) * p;
-            i += 1.0;
-            fall *= i * q;
-        }
-        return if k > mode { height * fall <= rise } else { height * rise <= fall };
-    }
-    // The normal curve, with the error bound of Kachitvichyanukul and Schmeiser (1988).
-    let (log_height, scaled) = (height.ln(), distance / variance);
-    let gap = log_height + 0.5 * distance * scaled;
-    let error = scaled * (((distance / 3.0 + 0.625) * distance + 1.0 / 6.0) / variance + 0.5);
-    if distance < 0.5 * variance - 1.0 && gap.abs() > error {
-        return gap < 0.0;
+    if n <= MODEST {
+        let log_orders = |k| log_factorial(k) + log_factorial(n - k);
+        return log_orders(mode) - log_orders(k) + (k - mode) * (p / q).ln();
     }
     // Among very many trials the failures' factor is flat, and rounding would make it noise.
     let failures = |k| if p < 1e-15 { 0.0 } else { log_poisson(n - k, n * q) };
     let log_mass = |k| log_poisson(k, n * p) + failures(k);
-    log_height <= log_mass(k) - log_mass(mode)
+    log_mass(k) - log_mass(mode)
 }
 
 pub fn hypergeometric(rng: &mut Rng, white: f64, black: f64, drawn: f64) -> f64 {
@@ -179,11 +190,14 @@ pub fn hypergeometric(rng: &mut Rng, white: f64, black: f64, drawn: f64) -> f64 
         return few * p + variance.sqrt() * rng.normal();
     }
     // The four cells of the two-by-two table are Poisson, given its margins.
-    let log_mass = |k: f64| {
-        log_poisson(k, few * p)
-            + log_poisson(few - k, few * (1.0 - p))
-            + log_poisson(many - k, many * (1.0 - share))
-            + log_poisson(total - few - many + k, (total - few) * (1.0 - p))
+    let means = [few * p, few * (1.0 - p), many * (1.0 - share), (total - few) * (1.0 - p)];
+    let log_mass = |k: f64| -> f64 {
+        let cells = [k, few - k, many - k, total - few - many + k];
+        if total <= MODEST {
+            -cells.into_iter().map(log_factorial).sum::<f64>()
+        } else {
+            cells.into_iter().zip(means).map(|(cell, mean)| log_poisson(cell, mean)).sum()
+        }
     };
     // Stadlober (1990), "The ratio of uniforms approach for generating discrete random variates".
     let peak = log_mass(floor((few + 1.0) * ((many + 1.0) / (total + 2.0))));

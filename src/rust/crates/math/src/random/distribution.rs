@@ -150,7 +150,7 @@ impl Distribution {
                 let u = rng.uniform();
                 location + scale * (u / (1.0 - u)).ln()
             }
-            (Self::Weibull, &[_, 0.0]) if !parameters[0].is_nan() => 0.0,
+            (Self::Weibull, &[_, 0.0]) => 0.0,
             (Self::Weibull, &[shape, scale]) if is_positive(shape) && is_positive(scale) => {
                 scale * rng.exponential().powf(1.0 / shape)
             }

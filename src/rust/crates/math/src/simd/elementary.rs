@@ -1,10 +1,10 @@
-//! Branch-free exponentials and logarithms, for use inside dispatched loops.
+//! Branch-free elementary functions, for use inside dispatched loops.
 //!
 //! Every `if` here chooses between values that are already computed, and so becomes a blend.
 
 use super::Isa;
 use crate::coefficients::{COS, EXP, LOG, SIN};
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 /// `log(2)` in two parts; the first is short, so that its product with any exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0x1f_ffff);
@@ -64,19 +64,24 @@ impl Isa {
         (rounded.to_bits(), self.mul_add(k, -LN_2_LOW, self.mul_add(k, -LN_2_HIGH, x)))
     }
 
+    /// `e^r - 1` for a reduced argument.
+    #[inline(always)]
+    fn expm1_reduced(self, r: f64) -> f64 {
+        self.mul_add(self.interleaved::<2, _>(r, &EXP), r * r, r)
+    }
+
     /// `e^x`.
     #[inline(always)]
     pub fn exp(self, x: f64) -> f64 {
         let (k, r) = self.reduce(at_least(at_most(x, 710.0), -746.0));
-        let slope = self.mul_add(self.polynomial(r, &EXP), r, 1.0);
-        scale(self.mul_add(slope, r, 1.0), k)
+        scale(1.0 + self.expm1_reduced(r), k)
     }
 
     /// `e^x - 1`.
     #[inline(always)]
     pub fn expm1(self, x: f64) -> f64 {
         let (k, r) = self.reduce(at_least(at_most(x, 710.0), -40.0));
-        let reduced = self.mul_add(self.polynomial(r, &EXP), r * r, r);
+        let reduced = self.expm1_reduced(r);
         // Half of 2^k is finite where 2^k may not be.
         let half = power_of_two(k.wrapping_sub(1));
         let value = 2.0 * self.mul_add(half, reduced, half - 0.5);
@@ -88,7 +93,7 @@ impl Isa {
     fn log_reduced(self, k: f64, f: f64, small: f64) -> f64 {
         let s = f / (2.0 + f);
         let z = s * s;
-        let rest = self.mul_add(z, self.polynomial(z, &LOG), -f);
+        let rest = self.mul_add(z, self.interleaved::<2, _>(z, &LOG), -f);
         let low = self.mul_add(s, rest, self.mul_add(k, LN_2_LOW, small));
         self.mul_add(k, LN_2_HIGH, f + low)
     }
@@ -143,10 +148,57 @@ impl Isa {
     /// `log(1 - e^x)`.
     #[inline(always)]
     pub fn log1m_exp(self, x: f64) -> f64 {
-        let (near, far) = (-self.expm1(x), self.exp(x));
+        let (k, r) = self.reduce(at_least(at_most(x, 1.0), -746.0));
+        let reduced = self.expm1_reduced(r);
+        let (power, far) = (power_of_two(k), scale(1.0 + reduced, k));
+        let near = self.mul_add(-power, reduced, 1.0 - power);
         let (rest, lost) =
             if x > -LN_2 { (near, 0.0) } else { (1.0 - far, 1.0 - (1.0 - far) - far) };
-        self.log(rest) + lost / at_least(rest, 0.5)
+        self.log(rest) + self.mul_add(lost, far, lost)
+    }
+
+    /// `x^y` for positive `x` that is not subnormal. The error is under `1 + |y| / 4` ulp.
+    #[inline(always)]
+    pub(crate) fn pow_ordinary(self, x: f64, y: f64) -> f64 {
+        // Products of these halves are exact.
+        let top_half = |x: f64| f64::from_bits(x.to_bits() & !0 << 27);
+        let (k, m) = split(x);
+        let f = m - 1.0;
+        let s = f / (2.0 + f);
+        let rest = s * self.mul_add(s * s, self.polynomial(s * s, &LOG), -f);
+        let log_high = top_half(self.mul_add(k, LN_2_HIGH, f) + rest);
+        let log_low = self.mul_add(k, LN_2_LOW, self.mul_add(k, LN_2_HIGH, -log_high) + f + rest);
+        let high = top_half(y) * log_high;
+        let low = self.mul_add(y - top_half(y), log_high, y * log_low);
+        let (k, r) = self.reduce(at_least(at_most(high, 711.0), -747.0));
+        scale(1.0 + self.expm1_reduced(r + low), k)
+    }
+
+    /// `sin(x + turns * pi / 2)` for `|x| <= 1e5`.
+    #[inline(always)]
+    fn turned_sin(self, x: f64, turns: u64) -> f64 {
+        /// `pi / 2` in parts; all but the last are short, for exact products.
+        const PARTS: [f64; 3] =
+            [1.570_796_326_734_125_6, 6.077_100_506_303_966e-11, 2.022_266_248_795_950_6e-21];
+        let rounded = self.mul_add(x, FRAC_2_PI, ROUNDER);
+        let mut r = x;
+        for part in PARTS {
+            r = self.mul_add(rounded - ROUNDER, -part, r);
+        }
+        let quadrant = rounded.to_bits().wrapping_add(turns);
+        let (sin, cos) = self.sin_cos_reduced(r);
+        let value = if quadrant & 1 == 0 { sin } else { cos };
+        f64::from_bits(value.to_bits() ^ (quadrant >> 1) << 63)
+    }
+
+    #[inline(always)]
+    pub(crate) fn sin_ordinary(self, x: f64) -> f64 {
+        self.turned_sin(x.abs(), 2 * u64::from(x.is_sign_negative()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn cos_ordinary(self, x: f64) -> f64 {
+        self.turned_sin(x, 1)
     }
 
     /// The sine and cosine of an angle within `pi / 4` of zero.

@@ -9,7 +9,7 @@ impl Isa {
     /// `lgamma(2 + t)` for `|t| <= 1/2`.
     #[inline(always)]
     pub(crate) fn lgamma_near_two(self, t: f64) -> f64 {
-        t * self.long_polynomial(t, &LGAMMA)
+        t * self.interleaved::<4, _>(t, &LGAMMA)
     }
 
     /// `lgamma(x)` for `x >= ASYMPTOTIC`, given its logarithm.

@@ -6,10 +6,11 @@
 
 pub(crate) mod elementary;
 mod gamma;
+mod normal;
 mod slices;
 
 use multiversion::{multiversion, target::target_cfg_f};
-pub(crate) use slices::apply;
+pub(crate) use slices::{all_within, apply};
 pub use slices::{axpy, dot, exp_shifted, log_sum_exp, max, min, sum};
 
 /// What a dispatched loop knows about its instruction set. It is a constant after inlining.
@@ -39,20 +40,25 @@ impl Isa {
         value
     }
 
-    /// As [`Isa::polynomial`], in four interleaved chains: less latency, slightly more rounding.
+    /// As [`Isa::polynomial`], in 2 or 4 interleaved chains: less latency, slightly more rounding.
     #[inline(always)]
-    pub(crate) fn long_polynomial<const N: usize>(self, x: f64, coefficients: &[f64; N]) -> f64 {
-        let fourth = (x * x) * (x * x);
-        let mut chains = [0.0; 4];
+    pub(crate) fn interleaved<const CHAINS: usize, const N: usize>(
+        self,
+        x: f64,
+        coefficients: &[f64; N],
+    ) -> f64 {
+        let power = if CHAINS == 2 { x * x } else { (x * x) * (x * x) };
+        let mut chains = [0.0; CHAINS];
         for i in 1..N + 1 {
-            let (chain, coefficient) = (&mut chains[(N - i) % 4], coefficients[N - i]);
-            *chain = if i <= 4 { coefficient } else { self.mul_add(*chain, fourth, coefficient) };
+            let (chain, coefficient) = (&mut chains[(N - i) % CHAINS], coefficients[N - i]);
+            *chain =
+                if i <= CHAINS { coefficient } else { self.mul_add(*chain, power, coefficient) };
         }
         self.polynomial(x, &chains)
     }
 }
 
-/// Runs `body` compiled for AVX-512, AVX2 or the baseline (which on ARM has NEON).
+/// Runs `body` compiled for AVX-512 (from Ice Lake and Zen 4), AVX2 or the baseline (which on ARM has NEON).
 ///
 /// Only inlined code benefits, so mark the closure and all that it calls `#[inline(always)]`.
 ///

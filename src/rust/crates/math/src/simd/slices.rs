@@ -1,6 +1,7 @@
 //! Loops over slices. Reductions add in a fixed order, whatever the width of the CPU's vectors.
 
 use super::{Isa, dispatch, dispatch_with};
+use std::ops::RangeInclusive;
 
 /// Doubles in the widest vector.
 const WIDTH: usize = 8;
@@ -32,6 +33,16 @@ pub(crate) fn apply(out: &mut [f64], x: &[f64], kernel: impl Fn(Isa, f64) -> f64
         run(&mut out[..n - n % WIDTH], x);
         run(&mut out[n - WIDTH..], &x[n - WIDTH..]);
     }
+}
+
+/// Whether every element is in `range`, so that a cheaper kernel will do.
+#[inline(always)]
+pub(crate) fn all_within(x: &[f64], range: RangeInclusive<f64>) -> bool {
+    let (low, high) = range.into_inner();
+    dispatch(
+        #[inline(always)]
+        move || x.iter().fold(true, |all, &x| all & (x >= low) & (x <= high)),
+    )
 }
 
 /// Folds `step` over pairs of elements in interleaved accumulators, then joins them by `merge`.

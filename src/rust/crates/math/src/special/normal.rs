@@ -3,33 +3,26 @@
 use super::elementary::{log1m_exp, log1p};
 use super::stirling::LN_SQRT_2PI;
 use crate::simd::Isa;
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, SQRT_2};
+use std::f64::consts::{LN_2, SQRT_2};
 
-/// Below this, the asymptotic series of Mills' ratio is exact.
-const FAR: f64 = -20.0;
-const MILLS: [f64; 10] =
-    [1.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0, -135135.0, 2027025.0, -34459425.0];
+const ISA: Isa = Isa::BASELINE;
 
 pub fn density(z: f64) -> f64 {
     (-0.5 * z * z - LN_SQRT_2PI).exp()
 }
 
 pub fn cdf(z: f64) -> f64 {
-    0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
+    let (exponent, correction) = ISA.gaussian_parts(z);
+    let tail = exponent.exp() * (correction * ISA.scaled_normal_tail(z.abs()));
+    if z < 0.0 { tail } else { 1.0 - tail }
 }
 
 pub fn log_cdf(z: f64) -> f64 {
-    if z < FAR {
-        -0.5 * z * z - LN_SQRT_2PI - log_cdf_slope(z).ln()
-    } else if z < 0.0 {
-        cdf(z).ln()
-    } else {
-        log1p(-cdf(-z))
-    }
+    if z < 0.0 { ISA.scaled_normal_tail(-z).ln() - 0.5 * z * z } else { log1p(-cdf(-z)) }
 }
 
 pub fn log_cdf_slope(z: f64) -> f64 {
-    if z < FAR { -z / Isa::BASELINE.polynomial(1.0 / (z * z), &MILLS) } else { density(z) / cdf(z) }
+    if z < 0.0 { density(0.0) / ISA.scaled_normal_tail(-z) } else { density(z) / cdf(z) }
 }
 
 /// The rational approximations of Wichura (1988), "The percentage points of the normal
@@ -105,7 +98,7 @@ const FAR_TAIL: Rational = [
 const CENTRAL: f64 = 0.425;
 
 fn rational(x: f64, [numerator, denominator]: &Rational) -> f64 {
-    Isa::BASELINE.polynomial(x, numerator) / Isa::BASELINE.polynomial(x, denominator)
+    ISA.polynomial(x, numerator) / ISA.polynomial(x, denominator)
 }
 
 fn central_quantile(offset: f64) -> f64 {
