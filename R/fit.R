@@ -156,7 +156,7 @@ as.data.frame.ergodic_fit <- function(x, row.names = NULL, optional = FALSE, ...
 
 # R registers the methods below when their packages load, which ours need not wait for.
 
-#' @exportS3Method posterior::as_draws
+#' @rawNamespace S3method(posterior::as_draws, ergodic_fit)
 as_draws.ergodic_fit <- function(x, ...) fit_draws(x) # nolint: object_name_linter.
 
 #' @exportS3Method coda::as.mcmc.list

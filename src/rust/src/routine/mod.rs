@@ -2,7 +2,9 @@
 //! function whose inputs and output are flat slices, run as compiled code or in R. See R/routine.R.
 
 mod callback;
+mod compiled;
 
+use ergodic_compiler::Fault;
 use ergodic_inference::{Density, Error, Interrupt, Result, differences};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
@@ -10,6 +12,7 @@ use extendr_api::prelude::*;
 use crate::entry::Fields;
 use crate::host::Borrowed;
 use callback::Callback;
+use compiled::Compiled;
 
 /// One thread's copy of a routine. One that runs in R needs `host::workers(0)`.
 pub struct Routine {
@@ -17,7 +20,9 @@ pub struct Routine {
     engine: Engine,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a box would cost every call a load")]
 enum Engine {
+    Compiled(Compiled),
     R { function: Callback, gradient: Option<Box<Routine>> },
 }
 
@@ -25,16 +30,23 @@ impl Routine {
     /// `routine` comes from R's `prepare_routines()`, and must be among the arguments of each entry
     /// point that uses the result, which keeps it alive.
     pub fn new(routine: &Robj, interrupt: &Interrupt) -> Self {
-        let _ = interrupt;
         // SAFETY: R holds an entry point's arguments, and never changes a shared list in place.
-        let (source, function) = unsafe { (Borrowed::new(routine), Callback::new(routine)) };
-        let gradient = routine.optional("gradient").map(|own| Box::new(Self::new(&own, interrupt)));
-        Self { source, engine: Engine::R { function, gradient } }
+        let source = unsafe { Borrowed::new(routine) };
+        let engine = match routine.optional("compiled") {
+            Some(compiled) => Engine::Compiled(Compiled::new(&compiled.field("handle"), interrupt)),
+            None => Engine::R {
+                // SAFETY: as above.
+                function: unsafe { Callback::new(routine) },
+                gradient: routine.optional("gradient").map(|own| Self::new(&own, interrupt).into()),
+            },
+        };
+        Self { source, engine }
     }
 
     /// Whether any block of rows may be run by itself.
     pub fn is_row_wise(&self) -> bool {
         match &self.engine {
+            Engine::Compiled(code) => code.instance.executable().is_row_wise(),
             Engine::R { .. } => false,
         }
     }
@@ -48,8 +60,10 @@ impl Routine {
         output: &mut [f64],
         rng: &mut Rng,
     ) -> Result<()> {
-        let _ = rng;
         match &mut self.engine {
+            Engine::Compiled(code) => {
+                code.call(inputs, rows, output, rng).map_err(|fault| raise(self.source, fault))
+            }
             Engine::R { function, .. } => match function.call(inputs, rows, output)? {
                 Some(length) if length == output.len() => Ok(()),
                 length => Err(fail(self.source, Cause::Output { length, expected: output.len() })),
@@ -82,7 +96,8 @@ impl Routine {
     }
 }
 
-/// A routine of one input slice that gives one number.
+/// A routine of one input slice that gives one number. For gradients it must have been prepared
+/// with one, and take the whole slice.
 impl Density for Routine {
     #[inline(always)]
     fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
@@ -97,7 +112,22 @@ impl Density for Routine {
         rng: &mut Rng,
     ) -> Result<f64> {
         match &mut self.engine {
+            Engine::Compiled(code) => code
+                .instance
+                .value_and_gradient(&[point], gradient, rng)
+                .map_err(|fault| raise(self.source, fault)),
             Engine::R { .. } => self.gradient_in_r(point, gradient, rng),
+        }
+    }
+
+    #[inline(always)]
+    fn gradient(&mut self, point: &[f64], gradient: &mut [f64], rng: &mut Rng) -> Result<()> {
+        match &mut self.engine {
+            Engine::Compiled(code) => code
+                .instance
+                .gradient(&[point], gradient, rng)
+                .map_err(|fault| raise(self.source, fault)),
+            Engine::R { .. } => self.gradient_in_r(point, gradient, rng).map(drop),
         }
     }
 
@@ -113,6 +143,8 @@ pub struct Failure {
 }
 
 enum Cause {
+    /// Compiled code reached what would be an error in R.
+    Raised { site: usize, values: Vec<f64> },
     /// A callback's result had another length, or was not numbers at all.
     Output { length: Option<usize>, expected: usize },
 }
@@ -122,11 +154,26 @@ fn fail(routine: Borrowed, cause: Cause) -> Error {
     Error::Model(Box::new(Failure { routine, cause }))
 }
 
+#[cold]
+fn raise(routine: Borrowed, fault: Fault) -> Error {
+    match fault {
+        Fault::Interrupted => Error::Interrupted,
+        Fault::OutOfMemory => {
+            let mend = "Check for a vector that grows without end, or ask for a smaller run.";
+            Error::new("memory", format!("The run stopped because {fault}.\n{mend}"))
+        }
+        Fault::Raised { site, values } => fail(routine, Cause::Raised { site, values }),
+    }
+}
+
 impl Failure {
     /// What R's `raise_failure()` reads.
     pub fn describe(self) -> List {
         let routine = self.routine.open();
         match self.cause {
+            Cause::Raised { site, values } => {
+                list!(kind = "raised", routine = routine, site = site, values = values)
+            }
             Cause::Output { length, expected } => {
                 list!(kind = "output", routine = routine, length = length, expected = expected)
             }
