@@ -38,10 +38,15 @@ fn normal_pair(isa: Isa, exponential: f64, bits: u64) -> (f64, f64) {
 
 /// Stores raw bits in `block`, for a transformation in place.
 #[inline(always)]
-fn fill_bits(generator: &mut Xoshiro<LANES>, block: &mut [f64; POOL]) {
+fn fill_bits(isa: Isa, generator: &mut Xoshiro<LANES>, block: &mut [f64; POOL]) {
+    // Without a vector instruction for it, a rotation is vectorised only if it is disguised.
+    let width = std::hint::black_box(u64::BITS);
+    let rotate = |x: u64, by: u32| {
+        if isa.rotates { x.rotate_left(by) } else { x << by | x.wrapping_shr(width - by) }
+    };
     let mut local = *generator;
     for vector in block.as_chunks_mut::<LANES>().0 {
-        let bits = local.step();
+        let bits = local.step_with(rotate);
         for lane in 0..LANES {
             vector[lane] = f64::from_bits(bits[lane]);
         }
@@ -80,7 +85,7 @@ pub fn generate(generator: &mut Xoshiro<LANES>, kind: Standard, blocks: &mut [[f
         #[inline(always)]
         move |isa| {
             for block in blocks {
-                fill_bits(generator, block);
+                fill_bits(isa, generator, block);
                 transform(isa, kind, block);
             }
         },

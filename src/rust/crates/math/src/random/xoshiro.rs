@@ -41,17 +41,23 @@ impl<const N: usize> Xoshiro<N> {
 
     #[inline(always)]
     pub fn step(&mut self) -> [u64; N] {
+        self.step_with(u64::rotate_left)
+    }
+
+    /// As [`Xoshiro::step`], given a way to rotate left.
+    #[inline(always)]
+    pub fn step_with(&mut self, rotate: impl Fn(u64, u32) -> u64) -> [u64; N] {
         let [a, b, c, d] = &mut self.0;
         let mut out = [0; N];
         for i in 0..N {
-            out[i] = a[i].wrapping_add(d[i]).rotate_left(23).wrapping_add(a[i]);
+            out[i] = rotate(a[i].wrapping_add(d[i]), 23).wrapping_add(a[i]);
             let shifted = b[i] << 17;
             c[i] ^= a[i];
             d[i] ^= b[i];
             b[i] ^= c[i];
             a[i] ^= d[i];
             c[i] ^= shifted;
-            d[i] = d[i].rotate_left(45);
+            d[i] = rotate(d[i], 45);
         }
         out
     }

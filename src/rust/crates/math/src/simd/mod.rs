@@ -17,12 +17,14 @@ pub use slices::{axpy, dot, exp_shifted, log_sum_exp, max, min, sum};
 #[derive(Clone, Copy, Debug)]
 pub struct Isa {
     fused: bool,
+    /// Whether vectors of integers can be rotated in one instruction.
+    pub(crate) rotates: bool,
 }
 
 impl Isa {
     /// The instruction set of code outside [`dispatch`].
     pub const BASELINE: Self =
-        Self { fused: cfg!(any(target_arch = "aarch64", target_feature = "fma")) };
+        Self { fused: cfg!(any(target_arch = "aarch64", target_feature = "fma")), rotates: false };
 
     /// `a * b + c`, fused only where the hardware does it: `f64::mul_add` is a slow call elsewhere.
     #[inline(always)]
@@ -84,5 +86,8 @@ pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     "x86_64+avx2+fma+bmi1+bmi2",
 ))]
 pub fn dispatch_with<R, F: FnOnce(Isa) -> R>(body: F) -> R {
-    body(Isa { fused: Isa::BASELINE.fused || target_cfg_f!(target_feature = "fma") })
+    body(Isa {
+        fused: Isa::BASELINE.fused || target_cfg_f!(target_feature = "fma"),
+        rotates: target_cfg_f!(target_feature = "avx512f"),
+    })
 }

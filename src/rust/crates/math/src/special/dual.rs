@@ -73,15 +73,17 @@ impl<const N: usize, T: Into<Self>> Sub<T> for Dual<N> {
     }
 }
 
+#[allow(clippy::suspicious_arithmetic_impl, reason = "the product rule")]
 impl<const N: usize, T: Into<Self>> Mul<T> for Dual<N> {
     type Output = Self;
     fn mul(self, other: T) -> Self {
         let other = other.into();
-        let slopes = from_fn(|i| self.slopes[i].mul(other.value).add(self.value * other.slopes[i]));
+        let slopes = from_fn(|i| self.slopes[i] * other.value + self.value * other.slopes[i]);
         Self { value: self.value * other.value, slopes }
     }
 }
 
+#[allow(clippy::suspicious_arithmetic_impl, reason = "the quotient rule")]
 impl<const N: usize, T: Into<Self>> Div<T> for Dual<N> {
     type Output = Self;
     fn div(self, other: T) -> Self {
@@ -89,7 +91,7 @@ impl<const N: usize, T: Into<Self>> Div<T> for Dual<N> {
         let value = self.value / other.value;
         Self {
             value,
-            slopes: from_fn(|i| self.slopes[i].sub(value * other.slopes[i]) / other.value),
+            slopes: from_fn(|i| (self.slopes[i] - value * other.slopes[i]) / other.value),
         }
     }
 }
