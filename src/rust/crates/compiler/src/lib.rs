@@ -1,7 +1,10 @@
 //! Compiles R functions, with their gradients, to machine code.
 
+pub mod front;
+pub mod host;
 pub mod ir;
 mod run;
+pub mod syntax;
 
 pub use run::{
     Code, Derivatives, Engine, Evaluation, Executable, Extent, Fault, Instance, Interrupt,
