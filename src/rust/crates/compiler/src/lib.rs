@@ -1,8 +1,10 @@
 //! Compiles R functions, with their gradients, to machine code.
 
+pub mod derive;
 pub mod front;
 pub mod host;
 pub mod ir;
+pub mod optimise;
 mod run;
 pub mod syntax;
 

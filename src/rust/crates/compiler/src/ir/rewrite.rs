@@ -64,6 +64,11 @@ impl<'a> Rewriter<'a> {
         self.vars[old.at()]
     }
 
+    /// Whether the source variable has a meaning yet.
+    pub fn knows(&self, old: Var) -> bool {
+        self.vars[old.at()] != UNSET || matches!(self.source.op(old), Op::Const(_) | Op::Rows)
+    }
+
     pub fn vars(&mut self, old: &[Var]) -> Vec<Var> {
         old.iter().map(|&var| self.var(var)).collect()
     }

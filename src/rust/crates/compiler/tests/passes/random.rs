@@ -1,0 +1,69 @@
+//! Random programs keep their results when optimised, and their gradients match differences.
+
+use ergodic_compiler::optimise::optimise;
+use ergodic_math::{Rng, Standard};
+
+use crate::generate::{PARAMETERS, program};
+use crate::{Function, close};
+
+/// `ERGODIC_SEEDS=1000..50000` asks for a longer run.
+fn seeds() -> std::ops::Range<u64> {
+    let range = std::env::var("ERGODIC_SEEDS").unwrap_or("0..300".into());
+    let (start, end) = range.split_once("..").expect("a range");
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+fn point(rng: &mut Rng) -> Vec<f64> {
+    (0..PARAMETERS).map(|_| 2.0 * rng.standard(Standard::Uniform) - 1.0).collect()
+}
+
+#[test]
+fn optimising_keeps_values_and_errors() {
+    for seed in seeds() {
+        let source = program(seed);
+        let optimised = optimise(source.clone());
+        let [mut plain, mut fast] =
+            [&source, &optimised].map(|program| Function::new(program.clone(), PARAMETERS, None));
+        let mut rng = Rng::new(seed, 1);
+        for x in [point(&mut rng), point(&mut rng)] {
+            let (expected, found) = (plain.value(&x), fast.value(&x));
+            let agree = match (&expected, &found) {
+                (Ok(expected), Ok(found)) => close(*expected, *found, 1e-9),
+                _ => expected == found,
+            };
+            assert!(agree, "seed {seed}: {expected:?} became {found:?}\n{source}\n{optimised}");
+        }
+    }
+}
+
+#[test]
+fn gradients_match_central_differences() {
+    let mut compared = 0;
+    for seed in seeds() {
+        let source = program(seed);
+        let mut fast = Function::with_gradient(optimise(source.clone()), PARAMETERS);
+        let mut plain = Function::with_gradient(source.clone(), PARAMETERS);
+        let mut rng = Rng::new(seed, 2);
+        let (x, direction) = (point(&mut rng), point(&mut rng));
+        let mut along = |step: f64| {
+            let moved: Vec<_> = x.iter().zip(&direction).map(|(x, d)| x + step * d).collect();
+            plain.value(&moved).unwrap_or(f64::NAN)
+        };
+        let expected = along(0.0);
+        let [coarse, fine] = [1e-5, 1e-6].map(|step| (along(step) - along(-step)) / (2.0 * step));
+        // The two differ beside a jump or a kink, and are NaN where a check fails.
+        if !close(coarse, fine, 1e-6) {
+            continue;
+        }
+        compared += 1;
+        for (name, function) in [("plain", &mut plain), ("optimised", &mut fast)] {
+            // The second call meets whatever the first left in its buffers.
+            for (value, gradient) in [function.gradient(&x), function.gradient(&x)] {
+                let slope = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
+                assert!(close(value, expected, 1e-9), "seed {seed}, {name}: {value} {expected}");
+                assert!(close(slope, fine, 1e-5), "seed {seed}, {name}: {slope} {fine}\n{source}");
+            }
+        }
+    }
+    assert!(10 * compared >= 9 * seeds().count(), "only {compared} programs were smooth");
+}
