@@ -22,23 +22,33 @@ new_condition <- function(classes, fields, ...) {
   structure(condition, class = c(classes, "condition"))
 }
 
-# Takes the result of any Rust entry point, and raises it if it is a failure.
+# Takes a call of any Rust entry point, and raises its result if that is a failure.
 unwrap <- function(result) {
-  if (inherits(result, "ergodic_failure")) raise_failure(result) else result
+  call <- substitute(result)
+  while (inherits(result, "ergodic_failure")) {
+    raise_failure(result)
+    result <- eval.parent(call)
+  }
+  result
 }
 
+# It returns only if it has mended the cause, so that the entry point can be called again.
 raise_failure <- function(failure) {
   switch(failure$kind,
     # R was already on its way out, with a condition from a callback or with Ctrl-C.
     jump = rust_resume_jump(),
-    raised = raise_compiled_error(failure$routine$compiled, failure$site, failure$values),
-    output = abort(
-      "output", code(failure$routine$label), " returned ",
-      if (is.na(failure$length)) "something other than numbers" else count_of(failure$length),
-      " during the run, where ", count_of(failure$expected), " should be.\n",
-      "Make every branch of it return numbers of the same length."
-    ),
+    raised = raise_compiled_error(failure$routine, failure$site, failure$values),
+    output = abort_output_length(failure$routine, failure$length, failure$expected),
     abort(failure$kind, failure$message)
+  )
+}
+
+abort_output_length <- function(routine, length, expected) {
+  abort(
+    "output", code(routine$label), " returned ",
+    if (is.na(length)) "something other than numbers" else count_of(length),
+    " during the run, where ", count_of(expected), " should be.\n",
+    "Make every branch of it return numbers of the same length."
   )
 }
 

@@ -50,8 +50,7 @@ density_function <- function(target) {
     if (is.double(value)) {
       return(value)
     }
-    if (value$kind != "stale") raise_failure(value)
-    compile()
+    if (value$kind == "stale") compile() else raise_failure(value)
     log_density(at, gradient)
   }
   log_density

@@ -20,6 +20,7 @@ unsafe extern "C" {
         data: *mut c_void,
         token: SEXP,
     ) -> SEXP;
+    pub(crate) fn Rf_eval(call: SEXP, frame: SEXP) -> SEXP;
     fn R_CheckUserInterrupt();
     fn R_ContinueUnwind(token: SEXP) -> !;
 }

@@ -13,11 +13,10 @@ use extendr_ffi::{
 };
 
 use crate::entry::Fields;
-use crate::host::{Borrowed, guarded};
+use crate::host::{Borrowed, Rf_eval, guarded};
 
 #[allow(improper_ctypes, reason = "a SEXP is an opaque pointer")]
 unsafe extern "C" {
-    fn Rf_eval(call: SEXP, frame: SEXP) -> SEXP;
     fn Rf_shallow_duplicate(object: SEXP) -> SEXP;
     fn SHALLOW_DUPLICATE_ATTRIB(to: SEXP, from: SEXP);
 }

@@ -25,8 +25,6 @@ pub struct Attributes {
     pub dimnames: Vec<Option<Object>>,
     pub levels: Option<Object>,
     pub class: Vec<String>,
-    /// It has attributes besides these.
-    pub others: bool,
 }
 
 #[derive(Debug)]

@@ -103,11 +103,11 @@ impl Context<'_> {
         env: Env,
     ) -> Res<Value> {
         match &function.kind {
-            FunctionKind::Builtin(builtin) => {
-                if let Lower::Syntax(lower) = builtin.lower {
-                    return lower(self, call, env);
-                }
-            }
+            FunctionKind::Builtin(builtin) => match builtin.lower {
+                Lower::Syntax(lower) => return lower(self, call, env),
+                Lower::Refused(_) => return self.apply(function, Vec::new(), env),
+                _ => {}
+            },
             // An unknown function may quote its arguments, so R gets the call as it was written.
             FunctionKind::Packaged => {
                 if let Some(result) = self.fold_expression(call, env) {

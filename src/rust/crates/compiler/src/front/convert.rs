@@ -44,7 +44,6 @@ impl Context<'_> {
                     self.host.texts(names).into_iter().map(Option::unwrap_or_default).collect()
                 });
                 let class = match attributes.class.last().map(String::as_str) {
-                    None if attributes.others => Class::Decorated,
                     None => Class::Plain,
                     Some("data.frame") => Class::DataFrame,
                     Some(_) => Class::Other,
@@ -90,9 +89,7 @@ impl Context<'_> {
                 Class::Factor(levels)
             }
             _ if !class.iter().all(|class| TRANSPARENT.contains(&class.as_str())) => Class::Other,
-            _ if !class.is_empty() || attributes.others || attributes.dim.len() == 1 => {
-                Class::Decorated
-            }
+            _ if !class.is_empty() || attributes.dim.len() == 1 => Class::Decorated,
             _ => Class::Plain,
         };
         attrs

@@ -22,7 +22,7 @@ use std::ops::{Deref, DerefMut};
 
 use rustc_hash::FxHashMap;
 
-pub use builtins::builtin_names;
+pub use builtins::{Listing, builtin_names};
 use failure::{Effects, Res, Stop};
 pub use failure::{Failure, Obstacle};
 pub use interface::{Argument, Input, Options, Request, Rows, Translation, translate};

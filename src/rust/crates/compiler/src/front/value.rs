@@ -78,7 +78,7 @@ pub enum Names {
 pub enum Class {
     #[default]
     Plain,
-    /// Attributes that do not change arithmetic or indexing, as in `ts`, `table` and `scale()`.
+    /// Attributes that do not change arithmetic or indexing, as in `ts` and `table`.
     Decorated,
     /// With its levels.
     Factor(Rc<Array>),

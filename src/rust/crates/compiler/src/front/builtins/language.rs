@@ -64,56 +64,6 @@ pub const BUILTINS: &[Builtin] = &[
     }),
 ];
 
-const PRINTS: &str = "it prints, which compiled code cannot do";
-const REFLECTS: &str = "it works on R's own variables or calls, which compiled code does not have";
-const VARIES: &str = "its value changes from call to call";
-
-/// Functions that must not be evaluated once at compile time, although they could be.
-pub const REFUSED: &[Builtin] = &[
-    Builtin::refused("print", PRINTS),
-    Builtin::refused("cat", PRINTS),
-    Builtin::refused("message", PRINTS),
-    Builtin::refused("writeLines", PRINTS),
-    Builtin::refused("warning", "it warns, which compiled code cannot do"),
-    Builtin::refused("set.seed", "it sets R's seed, which compiled code does not use"),
-    Builtin::refused("assign", REFLECTS),
-    Builtin::refused("attach", REFLECTS),
-    Builtin::refused("browser", REFLECTS),
-    Builtin::refused("delayedAssign", REFLECTS),
-    Builtin::refused("environment", REFLECTS),
-    Builtin::refused("eval", REFLECTS),
-    Builtin::refused("evalq", REFLECTS),
-    Builtin::refused("exists", REFLECTS),
-    Builtin::refused("list2env", REFLECTS),
-    Builtin::refused("ls", REFLECTS),
-    Builtin::refused("match.call", REFLECTS),
-    Builtin::refused("nargs", REFLECTS),
-    Builtin::refused("new.env", REFLECTS),
-    Builtin::refused("on.exit", REFLECTS),
-    Builtin::refused("parent.frame", REFLECTS),
-    Builtin::refused("Recall", REFLECTS),
-    Builtin::refused("rm", REFLECTS),
-    Builtin::refused("source", REFLECTS),
-    Builtin::refused("substitute", REFLECTS),
-    Builtin::refused("sys.call", REFLECTS),
-    Builtin::refused("sys.function", REFLECTS),
-    Builtin::refused("UseMethod", "it dispatches on a class"),
-    Builtin::refused("standardGeneric", "it dispatches on a class"),
-    Builtin::refused("NextMethod", "it dispatches on a class"),
-    Builtin::refused(".Internal", "it calls R's own C code"),
-    Builtin::refused(".Call", "it calls native code"),
-    Builtin::refused(".C", "it calls native code"),
-    Builtin::refused(".External", "it calls native code"),
-    Builtin::refused(".Fortran", "it calls native code"),
-    Builtin::refused("Sys.sleep", "it waits"),
-    Builtin::refused("Sys.time", VARIES),
-    Builtin::refused("proc.time", VARIES),
-    Builtin::refused("Sys.getpid", VARIES),
-    Builtin::refused("readline", VARIES),
-    Builtin::refused("system", VARIES),
-    Builtin::refused("system2", VARIES),
-];
-
 /// The call's arguments, of which there must be exactly `N`.
 pub fn exprs<'a, const N: usize>(cx: &mut Context, call: &'a Call) -> Res<[&'a Expr; N]> {
     let exprs: Vec<_> = call.args.iter().map(|arg| &arg.value).collect();

@@ -143,7 +143,9 @@ impl Context<'_> {
                 array
             }
             _ => {
-                return Err(self.obstacle("it looks inside something other than a vector or a list"));
+                return Err(
+                    self.obstacle("it looks inside something other than a vector or a list")
+                );
             }
         };
         if let (Class::Stack, Some((_, dim))) = (&array.attrs.class, array.attrs.dim.split_last()) {

@@ -15,6 +15,7 @@ mod language;
 mod lists;
 mod maths;
 mod reduce;
+mod refused;
 mod subassign;
 mod subscript;
 mod subset;
@@ -40,7 +41,7 @@ const FAMILIES: &[&[Builtin]] = &[
     conditions::BUILTINS,
     construct::BUILTINS,
     language::BUILTINS,
-    language::REFUSED,
+    refused::BUILTINS,
     lists::BUILTINS,
     maths::BUILTINS,
     reduce::BUILTINS,
@@ -70,8 +71,10 @@ pub enum Lower {
     Random(FromValues),
     /// It decides which of its arguments to evaluate, and where.
     Syntax(FromSyntax),
-    /// It must be neither compiled nor evaluated at compile time, for this reason.
+    /// It does not compile, for this reason. R may still evaluate a helper that calls it.
     Refused(&'static str),
+    /// It has this effect, so it must be neither compiled nor evaluated at compile time.
+    Effect(&'static str),
 }
 
 impl Builtin {
@@ -91,6 +94,10 @@ impl Builtin {
         Builtin { package: "base", name, formals: "", lower: Lower::Refused(reason) }
     }
 
+    const fn effect(name: &'static str, reason: &'static str) -> Builtin {
+        Builtin { package: "base", name, formals: "", lower: Lower::Effect(reason) }
+    }
+
     /// The same entry, for a function of a package other than base.
     const fn from(self, package: &'static str) -> Builtin {
         Builtin { package, ..self }
@@ -107,9 +114,22 @@ pub fn find(package: &str, name: &str) -> Option<&'static Builtin> {
     TABLE.get(&(package, name)).copied()
 }
 
-/// The package and name of each function in the table, and whether it compiles.
-pub fn builtin_names() -> impl Iterator<Item = (&'static str, &'static str, bool)> {
-    entries().map(|entry| (entry.package, entry.name, !matches!(entry.lower, Lower::Refused(_))))
+/// What the table says of one function.
+pub struct Listing {
+    pub package: &'static str,
+    pub name: &'static str,
+    pub compiles: bool,
+    /// Code that calls it must never be evaluated at compile time.
+    pub has_effect: bool,
+}
+
+pub fn builtin_names() -> impl Iterator<Item = Listing> {
+    entries().map(|&Builtin { package, name, lower, .. }| Listing {
+        package,
+        name,
+        compiles: !matches!(lower, Lower::Effect(_) | Lower::Refused(_)),
+        has_effect: matches!(lower, Lower::Effect(_)),
+    })
 }
 
 impl Context<'_> {
@@ -121,8 +141,10 @@ impl Context<'_> {
         args: Vec<Arg<Value>>,
         env: Env,
     ) -> Res<Value> {
-        if let Lower::Refused(reason) = builtin.lower {
-            return Err(self.effect(reason));
+        match builtin.lower {
+            Lower::Refused(reason) => return Err(self.obstacle(reason)),
+            Lower::Effect(reason) => return Err(self.effect(reason)),
+            _ => {}
         }
         let mut values = self.evaluate_all(&args)?;
         if builtin.formals.contains("...=") {

@@ -1,0 +1,135 @@
+# What the compiler asks of R. Rust calls these by name; see src/rust/src/compile/r_host.rs.
+# An evaluation answers with a list of one entry: its `value`, its `error`, or an `effect` in words.
+
+host_lookup <- function(env, name, is_function) {
+  mode <- if (is_function) "function" else "any"
+  tryCatch(
+    if (exists(name, env, mode = mode)) list(value = get(name, env, mode = mode)),
+    error = function(error) list(error = error)
+  )
+}
+
+host_closure <- function(fn) {
+  if (!is.primitive(fn)) list(formals = formals(fn), body = body(fn), env = environment(fn))
+}
+
+# The package that a function is from, if any, and then its name there, if that can be found.
+# `hint` is the name that it was called by.
+host_origin <- function(fn, hint) {
+  home <- environment(fn) %||% .BaseNamespaceEnv
+  if (!isNamespace(home)) {
+    return(NULL)
+  }
+  package <- getNamespaceName(home)
+  is_named <- function(name) nzchar(name) && identical(home[[name]], fn)
+  if (is_named(hint)) {
+    return(c(package, hint))
+  }
+  known <- function_table()
+  c(package, Find(is_named, known$name[known$package == package]))
+}
+
+host_definition <- function(name) function_table()$definitions[[name]]
+
+# Every function that the compiler knows: the table in Rust, and the lists in R/definitions-*.R.
+function_table <- function() {
+  if (is.null(session$functions)) {
+    lists <- mget(ls(topenv(), pattern = "^definitions_"), envir = topenv())
+    definitions <- c(list(), unlist(unname(lists), recursive = FALSE))
+    defined <- as.character(names(definitions))
+    builtins <- rust_builtins()
+    session$functions <- list(
+      package = c(builtins$package, sub("::.*", "", defined)),
+      name = c(builtins$name, sub("^[^:]*::", "", defined)),
+      compiles = c(builtins$compiles, rep(TRUE, length(defined))),
+      effects = c("<<-", builtins$name[builtins$has_effect]),
+      definitions = definitions
+    )
+  }
+  session$functions
+}
+
+host_evaluate <- function(expr, scope, watch) {
+  env <- scope_environment(scope)
+  if (watch) watched(function() eval(expr, env), expr, env) else attempted(eval(expr, env))
+}
+
+host_tabulate <- function(expr, scope, names, values) {
+  env <- scope_environment(scope)
+  at <- function(value) {
+    bindings <- rep(list(value), length(names))
+    names(bindings) <- names
+    eval(expr, bindings, env)
+  }
+  watched(function() lapply(values, at), expr, env)
+}
+
+# The variables of compiled code that have no value yet must not be passed over for outer ones.
+scope_environment <- function(scope) {
+  names(scope$values) <- scope$names
+  env <- list2env(scope$values, parent = scope$parent)
+  for (name in scope$hidden) makeActiveBinding(name, read_hidden, env)
+  env
+}
+
+read_hidden <- function(value) interrupt_with("it reaches a variable that only compiled code has")
+
+# It is not an error, so that no `try()` in the user's code can catch it.
+interrupt_with <- function(effect) stop(new_condition("ergodic_effect", list(), effect))
+
+attempted <- function(expr) {
+  tryCatch(
+    list(value = suppressWarnings(expr)),
+    ergodic_effect = function(effect) list(effect = conditionMessage(effect)),
+    error = function(error) list(error = error)
+  )
+}
+
+# Calls `run`, which evaluates `expr` in `env`, and checks that its value is all that it gives.
+watched <- function(run, expr, env) {
+  if (names_effect(expr, env)) {
+    return(list(effect = "it changes something outside itself"))
+  }
+  home <- globalenv()
+  stream <- home$.Random.seed
+  output <- rawConnection(raw(), "w")
+  sink(output)
+  level <- compiler::enableJIT(0L)
+  on.exit({
+    compiler::enableJIT(level)
+    sink()
+    close(output)
+    if (!is.null(stream)) home$.Random.seed <- stream
+  })
+  once <- function() {
+    result <- withCallingHandlers(withVisible(run()), message = function(m) interrupt_with("it prints"))
+    if (!identical(stream, home$.Random.seed)) interrupt_with("it draws random numbers in a way that does not compile")
+    if (length(rawConnectionValue(output))) interrupt_with("it prints")
+    if (is.null(result$value) && !result$visible) interrupt_with("it is called only for its effect")
+    result$value
+  }
+  attempted({
+    value <- once()
+    if (!identical(value, once(), ignore.environment = TRUE)) interrupt_with("its value changes from call to call")
+    value
+  })
+}
+
+# Whether the code, or any of the user's functions that it names, calls one with an effect.
+names_effect <- function(expr, env, seen = utils::hashtab("address")) {
+  names <- unique(all.names(expr))
+  if (any(names %in% function_table()$effects)) {
+    return(TRUE)
+  }
+  # A call that the compiler made holds its functions themselves.
+  inline <- if (is.call(expr)) Filter(is.function, as.list(expr))
+  named <- lapply(names, function(name) attempted(get0(name, env, mode = "function"))$value)
+  for (fn in c(inline, named)) {
+    if (typeof(fn) != "closure" || is_package_scope(environment(fn)) || !is.null(seen[[fn]])) next
+    seen[[fn]] <- TRUE
+    if (names_effect(body(fn), environment(fn), seen)) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}

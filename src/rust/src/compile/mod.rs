@@ -1,0 +1,186 @@
+//! The compiler's entry points, for R/compile.R.
+
+mod objects;
+mod r_host;
+mod replay;
+mod syntax;
+
+use std::sync::Arc;
+
+use ergodic_compiler::front::{Argument, Failure, Input, Obstacle, Options, Request, Rows};
+use ergodic_compiler::syntax::Arg;
+use ergodic_compiler::{Engine, Executable, Extent, Fault, Goal, front};
+use ergodic_inference::Error;
+use ergodic_math::Rng;
+use extendr_api::prelude::*;
+
+use crate::entry::{Fields, respond};
+use crate::host;
+use r_host::RHost;
+use replay::RStream;
+
+type Handle = ExternalPtr<Arc<Executable>>;
+
+fn executable(handle: &Robj) -> Arc<Executable> {
+    Arc::clone(<&Handle>::try_from(handle).expect("a handle to compiled code").addr())
+}
+
+// Compiles a routine, and gives either an `obstacle`, or the code and what its checks mean.
+#[extendr]
+fn rust_compile(routine: List, settings: List) -> Robj {
+    respond(|| {
+        let mut host = RHost::new(settings.field("helpers"));
+        let request = Request {
+            function: host.objects.keep(routine.field("fn")),
+            env: host.objects.keep(base_env().into()),
+            args: arguments(&mut host, &routine.list("args")),
+            output: Extent { fixed: settings.count("fixed"), per_row: settings.count("per_row") },
+        };
+        let goal = Goal {
+            options: Options {
+                literal: settings.flag("literal"),
+                general: settings.flag("general"),
+            },
+            gradient: settings.flag("gradient"),
+            engine: if settings.flag("native") { Engine::Native } else { Engine::Interpreter },
+        };
+        Ok(match ergodic_compiler::compile(&mut host, &request, goal) {
+            Err(obstacle) => list!(obstacle = describe_obstacle(&host, obstacle)),
+            Ok((executable, failures)) => list!(
+                engine =
+                    if executable.engine() == Engine::Native { "native" } else { "interpreter" },
+                is_random = executable.is_random(),
+                failures =
+                    List::from_values(failures.into_iter().map(|it| describe_failure(&host, it))),
+                handle = Handle::new(Arc::new(executable))
+            ),
+        })
+    })
+}
+
+fn arguments(host: &mut RHost, args: &List) -> Vec<Arg<Argument>> {
+    let is_input = |value: &Robj| value.inherits("ergodic_input");
+    let is_named = args.names().is_some();
+    let argument = |(name, value): (&str, Robj)| Arg {
+        name: (is_named && !name.is_empty()).then(|| name.into()),
+        value: match value.as_list() {
+            Some(input) if is_input(&value) => Argument::Input(Input {
+                example: host.objects.keep(input.field("example")),
+                slot: input.count("slot"),
+                offset: input.count("offset"),
+                rows: match (input.flag("by_row"), input.flag("row_count")) {
+                    (_, true) => Rows::Count,
+                    (true, _) => Rows::Each,
+                    _ => Rows::Fixed,
+                },
+                range: input.optional("range").and_then(|range| {
+                    let range = objects::numbers(&range);
+                    Some((*range.first()?, *range.last()?))
+                }),
+            }),
+            Some(list) if list.values().any(|item| is_input(&item)) => {
+                Argument::List(arguments(host, &list))
+            }
+            _ => Argument::Constant(host.objects.keep(value)),
+        },
+    };
+    args.iter().map(argument).collect()
+}
+
+fn describe_obstacle(host: &RHost, obstacle: Obstacle) -> List {
+    let mend = obstacle.mend.map_or(Robj::from(()), Robj::from);
+    list!(call = host.objects.optional(obstacle.call), reason = obstacle.reason, mend = mend)
+}
+
+fn describe_failure(host: &RHost, failure: Failure) -> List {
+    let objects = &host.objects;
+    match failure {
+        Failure::Message { message, call } => {
+            list!(kind = "message", message = message, call = objects.optional(call))
+        }
+        Failure::Condition(condition) => {
+            list!(kind = "condition", condition = objects.get(condition))
+        }
+        Failure::Call { call, caller } => {
+            list!(kind = "call", call = objects.get(call), caller = objects.optional(caller))
+        }
+        Failure::ResultLength => list!(kind = "length"),
+        Failure::Assumption => list!(kind = "assumption"),
+    }
+}
+
+// Runs compiled code once, with R's generator answering its draws. Gives its `output` (and its
+// `gradient`), or the `site` of the check that failed. `noise` is a relative error to add to each
+// input and continuous draw.
+#[extendr]
+fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
+    respond(|| {
+        let (executable, rows) = (executable(&handle), settings.count("rows"));
+        let signature = executable.signature();
+        let factor = 1.0 + settings.number("noise");
+        let slice = |(input, extent): (Robj, &Extent)| {
+            objects::numbers(&input)[..extent.len(rows)].iter().map(|x| x * factor).collect()
+        };
+        let inputs: Vec<Vec<f64>> = inputs.values().zip(&signature.inputs).map(slice).collect();
+        let inputs: Vec<&[f64]> = inputs.iter().map(Vec::as_slice).collect();
+        let interrupt = host::workers(0)?.interrupt().clone();
+        let mut instance = executable.instance(Arc::new(move || interrupt.is_requested()));
+        let mut output = vec![0.0; signature.output.len(rows)];
+        let mut gradient = Vec::new();
+        let outcome = if settings.flag("gradient") {
+            gradient.resize(inputs[0].len(), 0.0);
+            instance
+                .value_and_gradient(&inputs, &mut gradient, &mut Rng::new(0, 0))
+                .map(|value| output[0] = value)
+        } else {
+            instance.replay(
+                &inputs,
+                rows,
+                &mut output,
+                &mut RStream::new(settings.field("helpers"), factor),
+            )
+        };
+        match outcome {
+            Ok(()) => Ok(list!(output = output, gradient = gradient)),
+            Err(Fault::Raised { site, .. }) => Ok(list!(site = site)),
+            Err(Fault::Interrupted) => Err(Error::Interrupted),
+            Err(Fault::OutOfMemory) => Err(Error::out_of_memory()),
+        }
+    })
+}
+
+// Makes `handle` run the code of `other`, for every routine that holds it.
+#[extendr]
+fn rust_replace_compiled(mut handle: Robj, other: Robj) {
+    *<&mut Handle>::try_from(&mut handle).expect("a handle to compiled code").addr_mut() =
+        executable(&other);
+}
+
+// The programs behind a handle, as text.
+#[extendr]
+fn rust_show_compiled(handle: Robj) -> Vec<String> {
+    let executable = executable(&handle);
+    let code = executable.code();
+    let derivative = code.derivatives.iter().map(|derivatives| &derivatives.with_value);
+    [&code.value].into_iter().chain(derivative).map(ToString::to_string).collect()
+}
+
+#[extendr]
+fn rust_builtins() -> List {
+    let entries: Vec<_> = front::builtin_names().collect();
+    list!(
+        package = entries.iter().map(|entry| entry.package).collect::<Vec<_>>(),
+        name = entries.iter().map(|entry| entry.name).collect::<Vec<_>>(),
+        compiles = entries.iter().map(|entry| entry.compiles).collect::<Vec<_>>(),
+        has_effect = entries.iter().map(|entry| entry.has_effect).collect::<Vec<_>>()
+    )
+}
+
+extendr_module! {
+    mod compile;
+    fn rust_compile;
+    fn rust_try_compiled;
+    fn rust_replace_compiled;
+    fn rust_show_compiled;
+    fn rust_builtins;
+}
