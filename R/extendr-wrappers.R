@@ -5,6 +5,16 @@ rust_run_chains <- function(routines, constraints, kernel, plan) .Call(wrap__rus
 
 rust_in_support <- function(constraints, values) .Call(wrap__rust_in_support, constraints, values)
 
+rust_compile <- function(routine, settings) .Call(wrap__rust_compile, routine, settings)
+
+rust_try_compiled <- function(handle, inputs, settings) .Call(wrap__rust_try_compiled, handle, inputs, settings)
+
+rust_replace_compiled <- function(handle, other) .Call(wrap__rust_replace_compiled, handle, other)
+
+rust_show_compiled <- function(handle) .Call(wrap__rust_show_compiled, handle)
+
+rust_builtins <- function() .Call(wrap__rust_builtins)
+
 rust_new_cache <- function() .Call(wrap__rust_new_cache)
 
 rust_evaluate <- function(cache, routine, point, gradient, seed) .Call(wrap__rust_evaluate, cache, routine, point, gradient, seed)
