@@ -81,7 +81,8 @@ impl Host for RHost {
 
     fn closure(&mut self, function: Object) -> Option<(Rc<Lambda>, Object)> {
         if !self.closures.contains_key(&function) {
-            let parts = self.ask("host_closure", [self.objects.get(function)])?.as_list()?;
+            let parts = self.ask("host_closure", [self.objects.get(function)])?;
+            let parts = parts.as_list().filter(|parts| !parts.is_empty())?;
             let lambda = syntax::lambda(
                 &mut self.objects,
                 &parts.field("formals"),
