@@ -15,4 +15,8 @@
 #' @source Simulated by `data-raw/dynamic_logit.R` in the package's repository.
 #' @examples
 #' plot(dynamic_logit$beta, type = "l", xlab = "time", ylab = "beta")
-"dynamic_logit"
+#' @docType data
+#' @keywords datasets
+#' @usage dynamic_logit
+#' @name dynamic_logit
+NULL

@@ -2,14 +2,19 @@
 //!
 //! Nothing here can tell compiled code from an R callback, so each algorithm is written once.
 
+pub mod abc;
 mod density;
+pub mod diagnostics;
 mod error;
 pub mod mcmc;
+mod replicate;
+pub mod smc;
 mod transform;
 mod vector;
 mod workers;
 
 pub use density::{Density, differences};
 pub use error::{Error, Result};
+pub use replicate::replicate;
 pub use transform::{Constraint, Transform, Transformed};
 pub use workers::{Interrupt, Workers};

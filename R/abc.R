@@ -1,0 +1,123 @@
+#' Markov chain Monte Carlo for models that can only be simulated
+#'
+#' Approximate Bayesian computation (ABC) needs no likelihood. A chain proposes parameters, and
+#' moves to them only if they pass the Metropolis-Hastings test on the prior and then simulate data
+#' near those observed. The draws are from the posterior given that nearness.
+#'
+#' Each chain first walks from its start to a near simulation, and keeps no state before it. A
+#' simulation whose distance is `NA` or `NaN` is never near.
+#'
+#' @section The length of a run:
+#' With `draws` left out, the run is doubled and thinned until every variable has a bulk effective
+#' sample size of 1000. It keeps 1000 draws a chain, and at least 4000 in all. If `max_simulations`
+#' runs out first, you get the draws so far with a warning.
+#'
+#' A `draws` or `warmup` that you give is exact, whatever it costs.
+#'
+#' @param simulate A function of the parameters that returns one simulated data set. It takes them
+#'   as `init` describes: see [target()].
+#' @param observed The observed data, in the form that `simulate` returns.
+#' @param log_prior A function of the parameters that returns their log prior density.
+#' @param tolerance A simulation is near if its distance is at most this.
+#' @param ... Unused. Later arguments must be named.
+#' @param summary A function that reduces a data set to the numbers that are compared. It is applied
+#'   to `observed` too. By default, the data themselves.
+#' @param distance A function of the simulated and the observed summary that returns one number. By
+#'   default, the Euclidean distance.
+#' @param proposal_sd,proposal_cov A normal random walk's standard deviations or covariance, on the
+#'   unconstrained scale. With no proposal given, it follows the covariance of the warm-up's draws.
+#' @param draws The number of draws that each chain keeps. By default, see below.
+#' @param warmup The number of iterations that are dropped after the first near simulation. By
+#'   default, enough for a few hundred moves.
+#' @param thin One iteration in every `thin` is kept; with `draws` left out, at most that many.
+#' @param max_simulations The most simulations, over all chains, to spend on finding a start and on
+#'   a `warmup` or `draws` that is left out.
+#' @inheritParams target
+#' @inheritParams mh
+#' @return An [ergodic_fit], whose `evaluations` counts simulations. It also has `tolerance`, and
+#'   `undefined_distances`: the number of simulations whose distance was `NA` or `NaN`.
+#' @references Marjoram, Molitor, Plagnol and Tavaré (2003). Markov chain Monte Carlo without
+#'   likelihoods. *PNAS*, 100, 15324-15328.
+#' @seealso [abc_sir()] for a ready-made epidemic.
+#' @examples
+#' # Seven heads in ten tosses. With a tolerance of 0 this is the exact posterior, Beta(9, 8).
+#' abc_mcmc(
+#'   function(p) rbinom(1, 10, p), observed = 7,
+#'   log_prior = function(p) dbeta(p, 2, 5, log = TRUE),
+#'   init = 0.5, tolerance = 0, lower = 0, upper = 1, seed = 1
+#' )
+#'
+#' # Two parameters, compared through two summaries.
+#' abc_mcmc(
+#'   function(mu, sigma) rnorm(20, mu, sigma), observed = sleep$extra,
+#'   log_prior = function(mu, sigma) dnorm(mu, 0, 5, log = TRUE) + dexp(sigma, 0.5, log = TRUE),
+#'   init = list(mu = 0, sigma = 1), tolerance = 0.5, lower = list(sigma = 0),
+#'   summary = function(y) c(mean(y), sd(y)), seed = 1
+#' )
+#' @export
+abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ..., summary = NULL,
+                     distance = NULL, proposal = NULL, proposal_sd = NULL, proposal_cov = NULL,
+                     data = list(), lower = NULL, upper = NULL, constraint = NULL, chains = NULL,
+                     draws = NULL, warmup = NULL, thin = 1, chain_inits = NULL,
+                     max_simulations = 1e7, engine = "auto", seed = NULL, cores = NULL) {
+  check_dots_empty(...)
+  model <- new_abc_model(simulate, observed, log_prior, init, tolerance, summary, distance, data)
+  model$support <- new_support(model$parameters, lower, upper, constraint)
+  model$engine <- check_engine(engine)
+  kernel <- proposal_kernel(
+    match_variables(proposal_sd, "proposal_sd", model),
+    match_variables(proposal_cov, "proposal_cov", model), proposal, model$support$dimension
+  )
+  plan <- plan_abc_chains(model, chains, draws, warmup, thin, chain_inits, max_simulations)
+  cores <- check_cores(cores)
+  plan$seed <- resolve_seed(seed)
+
+  with_seed(plan$seed, {
+    kept <- snapshot(model)
+    check_data_used(model$data, c(Filter(is.function, model), kernel[["proposal"]]))
+    routines <- c(
+      abc_routines(model, check_start = plan$disperse),
+      proposal_routines(kernel[["proposal"]], model$parameters, model$data)
+    )
+    routines <- prepare_routines(routines, model$engine)
+    plan$threads <- count_threads(routines, cores, plan$chains)
+    result <- unwrap(
+      rust_abc_mcmc(routines, model$tolerance, model$support$constraints, kernel, plan)
+    )
+  })
+  new_abc_fit(result, routines, kernel, plan, kept)
+}
+
+# As `plan_chains()`, but Rust chooses a `warmup` that is `NULL`, and the run's length if there is a
+# `wanted_ess`.
+plan_abc_chains <- function(model, chains, draws, warmup, thin, chain_inits, max_simulations) {
+  plan <- plan_chains(model, chains, draws %||% 1000, warmup %||% 0, thin, chain_inits)
+  if (is.null(warmup)) plan["warmup"] <- list(NULL)
+  if (is.null(draws)) {
+    plan$draws <- max(1000, ceiling(4000 / plan$chains))
+    plan$wanted_ess <- 1000
+  }
+  if (identical(max_simulations, Inf)) max_simulations <- 2^53
+  plan$max_simulations <- check_count(max_simulations, "max_simulations", plan$chains, 2^53)
+  plan
+}
+
+new_abc_fit <- function(result, routines, kernel, plan, model) {
+  run <- result$run
+  plan[c("draws", "warmup", "thin")] <- result[c("draws", "warmup", "thin")]
+  if (!is.null(plan$wanted_ess)) {
+    attributes(run$draws) <- draws_attributes(plan$draws, plan$chains, model$parameters$variables)
+    if (result$ess < plan$wanted_ess) {
+      warn(
+        "budget", "`max_simulations` ran out with an effective sample size of ", floor(result$ess),
+        ", short of ", format_count(plan$wanted_ess), ".\n",
+        "Raise it or `tolerance`, or compare fewer summaries.",
+        fields = list(ess = result$ess)
+      )
+    }
+  }
+  new_chain_fit(
+    run, "ABC-MCMC", routines, kernel, plan,
+    tolerance = model$tolerance, undefined_distances = result$undefined_distances, target = model
+  )
+}

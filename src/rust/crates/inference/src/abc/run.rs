@@ -1,0 +1,168 @@
+//! A whole ABC-MCMC run: start, warm up, and sample for as long as it takes.
+
+use super::kernel::AbcChain;
+use super::start::Pilot;
+use super::{Abc, Simulator};
+use crate::diagnostics::ess_bulk;
+use crate::mcmc::{Model, Proposal, Start, sample, warm_up};
+use crate::{Density, Error, Result, Workers};
+
+/// The simulations that one chain may spend on work whose length the user has not fixed.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget(u64);
+
+impl Budget {
+    /// Equal shares keep each chain's draws independent of the others' progress.
+    pub fn shared(simulations: u64, chains: usize) -> Self {
+        Self(simulations / chains as u64)
+    }
+
+    /// Proposals count a little too, or a chain that the prior always turns back would never end.
+    pub(super) fn left<D, S>(self, model: &Abc<D, S>) -> u64 {
+        const PROPOSALS_PER_SIMULATION: u64 = 20;
+        self.0.saturating_sub(model.simulations.max(model.proposals / PROPOSALS_PER_SIMULATION))
+    }
+
+    fn least_left<D, S, P>(self, chains: &[AbcChain<D, S, P>]) -> u64 {
+        chains.iter().map(|chain| self.left(&chain.model)).min().unwrap_or(0)
+    }
+}
+
+/// Takes every chain to a near simulation and warms it up, so that it is ready to [`sample`].
+/// Gives the length of the warm-up, which if left out is enough for a set number of moves.
+pub fn prepare<D, S, P>(
+    chains: &mut [AbcChain<D, S, P>],
+    start: Start,
+    warmup: Option<u64>,
+    budget: Budget,
+    workers: &Workers,
+) -> Result<u64>
+where
+    D: Density + Model + Send,
+    S: Simulator + Send,
+    P: Proposal + Send,
+{
+    find_near_starts(chains, start, budget, workers)?;
+    let is_free = chains[0].free_tuning().is_some();
+    let mut pilots: Vec<_> = chains.iter_mut().map(|chain| (chain, Pilot::default())).collect();
+    if is_free || warmup.is_none() {
+        workers.for_each(&mut pilots, |_, (chain, pilot)| {
+            let quarter = Budget(budget.0 - budget.left(&chain.model) / 4 * 3);
+            *pilot = chain.pilot(quarter, workers.interrupt())?;
+            Ok(())
+        })?;
+    }
+    let median = |figure: fn(&Pilot) -> f64| {
+        let mut figures: Vec<_> = pilots.iter().map(|(_, pilot)| figure(pilot)).collect();
+        figures.sort_by(f64::total_cmp);
+        figures[figures.len() / 2]
+    };
+    let (scale, steps_per_move) = (median(|p| p.scale), median(|p| p.steps_per_move));
+    chains.iter_mut().for_each(|chain| chain.set_scale(scale));
+
+    let warmup = warmup.unwrap_or_else(|| {
+        // Learning a covariance takes more moves than forgetting the start does.
+        let moves = if is_free { 200 + 100 * chains[0].state.position.len() } else { 100 };
+        ((moves as f64 * steps_per_move) as u64).min(budget.least_left(chains) / 4)
+    });
+    warm_up(chains, warmup, workers)?;
+    Ok(warmup)
+}
+
+fn find_near_starts<D, S, P>(
+    chains: &mut [AbcChain<D, S, P>],
+    start: Start,
+    budget: Budget,
+    workers: &Workers,
+) -> Result<()>
+where
+    D: Density + Model + Send,
+    S: Simulator + Send,
+    P: Proposal + Send,
+{
+    let mut searches: Vec<_> = chains.iter_mut().map(|chain| (chain, f64::NAN)).collect();
+    workers.for_each(&mut searches, |index, (chain, nearest)| {
+        chain.refresh()?;
+        if !chain.state.log_density.is_finite() {
+            let message = "The log prior is not finite at the start of a chain.\nChoose an `init` \
+                           that the prior allows.";
+            return Err(Error::new("start", message));
+        }
+        if index > 0 && start == Start::Dispersed {
+            chain.disperse()?;
+        }
+        *nearest = chain.approach(budget, workers.interrupt())?;
+        Ok(())
+    })?;
+
+    let tolerance = searches[0].0.model.tolerance;
+    if searches.iter().all(|&(_, nearest)| nearest <= tolerance) {
+        return Ok(());
+    }
+    let lost = searches.iter().filter(|&&(_, nearest)| nearest > tolerance || nearest.is_nan());
+    let nearest = lost.clone().map(|&(_, nearest)| nearest).fold(f64::NAN, f64::min);
+    let simulations: u64 = lost.map(|(chain, _)| chain.model.simulations).sum();
+    let evidence = if nearest.is_nan() {
+        "every distance was NA or NaN.\nCheck what `simulate` and `summary` return at `init`."
+            .into()
+    } else {
+        format!(
+            "the nearest was at distance {nearest:.4}.\nCheck that the simulator can give what was \
+             observed; then raise `tolerance` or `max_simulations`, or start from a better `init`."
+        )
+    };
+    let message = format!(
+        "A chain spent its share of `max_simulations` without coming within the tolerance of \
+         {tolerance}. In {simulations} simulations, {evidence}"
+    );
+    Err(Error::new("budget", message))
+}
+
+/// Draws from a run that chose its own length.
+pub struct Adequate {
+    /// Laid out as [`sample`] does.
+    pub values: Vec<f64>,
+    pub draws: usize,
+    pub thin: u64,
+    /// The least bulk effective sample size of any variable; 0 if one never changed.
+    pub ess: f64,
+}
+
+/// Keeps `draws` draws a chain, and doubles the run and its thinning until every variable has an
+/// effective sample size of `wanted`, or the budget might not last. Memory does not grow.
+pub fn sample_until_adequate<D, S, P>(
+    chains: &mut [AbcChain<D, S, P>],
+    (draws, mut thin): (usize, u64),
+    wanted: f64,
+    budget: Budget,
+    workers: &Workers,
+) -> Result<Adequate>
+where
+    D: Density + Model + Send,
+    S: Simulator + Send,
+    P: Proposal + Send,
+{
+    let draws = (draws as u64).min(budget.least_left(chains) / thin).max(1) as usize;
+    let first = &mut chains[0];
+    let width = first.model.record(&first.state.position).len();
+    let mut values = vec![0.0; draws * chains.len() * width];
+    let mut further = values.clone();
+    sample(chains, draws, thin, &mut values, workers)?;
+    loop {
+        let variables = values.chunks(draws * chains.len());
+        let ess = variables
+            .map(|variable| ess_bulk(&variable.chunks(draws).collect::<Vec<_>>()).unwrap_or(0.0))
+            .fold(f64::INFINITY, f64::min);
+        if ess >= wanted || budget.least_left(chains) / thin < draws as u64 {
+            return Ok(Adequate { values, draws, thin, ess });
+        }
+        sample(chains, draws, thin, &mut further, workers)?;
+        for (kept, further) in values.chunks_mut(draws).zip(further.chunks(draws)) {
+            for draw in 0..draws {
+                let source = 2 * draw + 1;
+                kept[draw] = if source < draws { kept[source] } else { further[source - draws] };
+            }
+        }
+        thin *= 2;
+    }
+}

@@ -1,0 +1,226 @@
+//! The one SMC loop: resample if the weights are uneven, move, and weigh.
+
+use ergodic_math::Rng;
+
+use super::resampling::{Resampler, Weights};
+use super::{Block, Collector, FeynmanKac, Resampling};
+use crate::{Result, Workers};
+
+/// A block has 2^10 rows: a few columns of that length fit in the first-level cache.
+const BLOCK_SHIFT: u32 = 10;
+/// Less work than this does not repay waking a thread at every step.
+const FEWEST_BLOCKS_A_THREAD: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// At least 1, and below 2^31.
+    pub particles: usize,
+    /// Resample when the effective sample size is below this share of the particles.
+    pub resample_below: f64,
+    pub resampling: Resampling,
+}
+
+/// The blocks that one thread runs, with its copy of the model.
+#[repr(align(128))]
+struct Lane<M, C> {
+    model: M,
+    blocks: Vec<(Block, C)>,
+    /// The index of the first block among all.
+    first: usize,
+    /// The ancestors' states for the block in hand.
+    parents: Vec<f64>,
+}
+
+/// Weighted particles that step through time. No step allocates.
+pub struct Population<M, C = ()> {
+    lanes: Vec<Lane<M, C>>,
+    /// Each block's state before the step in hand; all threads read it.
+    previous: Vec<Vec<f64>>,
+    layout: Layout,
+    settings: Settings,
+    resampler: Resampler,
+    rng: Rng,
+    time: usize,
+    log_mean_weight: f64,
+    log_likelihood: f64,
+    ess: f64,
+}
+
+impl<M: FeynmanKac + Send, C: Collector<M> + Send> Population<M, C> {
+    /// Makes a model for each thread that is worth using, and a collector for each block.
+    /// The population must be [started](Self::start) before its first step.
+    pub fn new(
+        mut new_model: impl FnMut() -> M,
+        mut new_collector: impl FnMut(usize) -> C,
+        settings: Settings,
+        threads: usize,
+        seed: u64,
+    ) -> Self {
+        let mut models = vec![new_model()];
+        let shift = if models[0].is_row_wise() { BLOCK_SHIFT } else { u32::BITS - 1 };
+        let layout = Layout { particles: settings.particles, shift };
+        let dimension = models[0].dimension();
+        let count = settings.particles.div_ceil(1 << shift);
+        let threads = threads.min(count / FEWEST_BLOCKS_A_THREAD).max(1);
+        models.resize_with(threads, new_model);
+
+        let mut new_block = |index: usize| {
+            let rng = Rng::new(seed, 1 + index as u64);
+            (Block::new(layout.rows(index), dimension, rng), new_collector(index))
+        };
+        let lanes = models.into_iter().enumerate().map(|(lane, model)| {
+            let (first, end) = (lane * count / threads, (lane + 1) * count / threads);
+            let blocks = (first..end).map(&mut new_block).collect();
+            Lane { model, blocks, first, parents: vec![0.0; layout.rows(0) * dimension] }
+        });
+        Self {
+            lanes: lanes.collect(),
+            previous: (0..count).map(|index| vec![0.0; layout.rows(index) * dimension]).collect(),
+            layout,
+            settings,
+            resampler: Resampler::new(settings.resampling),
+            rng: Rng::new(seed, 0),
+            time: 0,
+            log_mean_weight: 0.0,
+            log_likelihood: 0.0,
+            ess: 0.0,
+        }
+    }
+
+    /// Draws the particles of time 0. The random streams run on, so each start is independent.
+    pub fn start(&mut self, workers: &Workers) -> Result<()> {
+        workers.for_each(&mut self.lanes, |_, Lane { model, blocks, .. }| {
+            blocks.iter_mut().try_for_each(|(block, _)| {
+                workers.interrupt().check()?;
+                block.start(model)
+            })
+        })?;
+        (self.time, self.log_likelihood) = (0, 0.0);
+        self.pool_weights();
+        Ok(())
+    }
+
+    /// Advances by one time. The population must not have [collapsed](Self::has_collapsed).
+    pub fn step(&mut self, workers: &Workers) -> Result<()> {
+        let ancestors = if self.will_resample() {
+            let weights = weights_of(&self.lanes);
+            Some(self.resampler.ancestors(weights, self.settings.particles, &mut self.rng))
+        } else {
+            None
+        };
+        let blocks = self.lanes.iter_mut().flat_map(|lane| &mut lane.blocks);
+        for ((block, _), previous) in blocks.zip(&mut self.previous) {
+            std::mem::swap(&mut block.state, previous);
+        }
+
+        self.time += 1;
+        let (time, layout, previous) = (self.time, self.layout, &self.previous);
+        let carried = ancestors.is_none().then_some(self.log_mean_weight);
+        workers.for_each(&mut self.lanes, |_, Lane { model, blocks, first, parents }| {
+            for ((block, collector), index) in blocks.iter_mut().zip(*first..) {
+                workers.interrupt().check()?;
+                let from = match ancestors {
+                    Some(ancestors) => layout.gather(previous, ancestors, index, parents),
+                    None => &previous[index],
+                };
+                model.transition(time, from, &mut block.state, &mut block.rng)?;
+                block.weigh(model, time, carried)?;
+                collector.collect(model, time, block)?;
+            }
+            Ok(())
+        })?;
+        self.pool_weights();
+        Ok(())
+    }
+
+    /// Puts the blocks' weights on one scale, adding in block order whatever the threads.
+    fn pool_weights(&mut self) {
+        let largest = self.blocks().map(|(block, _)| block.largest).fold(f64::MIN, f64::max);
+        let (mut total, mut squares) = (0.0, 0.0);
+        for (block, _) in self.lanes.iter_mut().flat_map(|lane| &mut lane.blocks) {
+            block.factor = (block.largest - largest).exp();
+            total += block.factor * block.total;
+            squares += block.factor * block.factor * block.squares;
+        }
+        self.log_mean_weight = largest + (total / self.settings.particles as f64).ln();
+        self.log_likelihood += self.log_mean_weight;
+        self.ess = if total > 0.0 { total * total / squares } else { 0.0 };
+        for (block, _) in self.lanes.iter_mut().flat_map(|lane| &mut lane.blocks) {
+            block.factor /= total;
+        }
+    }
+}
+
+impl<M, C> Population<M, C> {
+    /// The log of an unbiased estimate of the likelihood so far.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihood
+    }
+
+    /// The effective sample size of the weights.
+    pub fn ess(&self) -> f64 {
+        self.ess
+    }
+
+    /// Whether every weight is zero.
+    pub fn has_collapsed(&self) -> bool {
+        self.ess == 0.0
+    }
+
+    /// Whether the next step begins by resampling.
+    pub fn will_resample(&self) -> bool {
+        self.ess < self.settings.resample_below * self.settings.particles as f64
+    }
+
+    /// How many potentials since the start were NaN, and so gave a weight of zero.
+    pub fn undefined(&self) -> u64 {
+        self.blocks().map(|(block, _)| block.undefined).sum()
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &(Block, C)> + Clone {
+        self.lanes.iter().flat_map(|lane| &lane.blocks)
+    }
+
+    /// Every thread's model, to change their parameters between runs.
+    pub fn models(&mut self) -> impl Iterator<Item = &mut M> {
+        self.lanes.iter_mut().map(|lane| &mut lane.model)
+    }
+}
+
+fn weights_of<M, C>(lanes: &[Lane<M, C>]) -> impl Weights<'_> {
+    lanes.iter().flat_map(|lane| &lane.blocks).map(|(block, _)| (&block.weights[..], block.factor))
+}
+
+/// Where each particle is: all blocks but the last have 2^`shift` rows.
+#[derive(Clone, Copy)]
+struct Layout {
+    particles: usize,
+    shift: u32,
+}
+
+impl Layout {
+    #[inline]
+    fn rows(self, block: usize) -> usize {
+        (self.particles - (block << self.shift)).min(1 << self.shift)
+    }
+
+    /// The states of the ancestors of one block's particles, copied into `buffer`.
+    fn gather<'a>(
+        self,
+        states: &[Vec<f64>],
+        ancestors: &[u32],
+        block: usize,
+        buffer: &'a mut [f64],
+    ) -> &'a [f64] {
+        let ancestors = &ancestors[block << self.shift..][..self.rows(block)];
+        let buffer = &mut buffer[..states[block].len()];
+        for (column, values) in buffer.chunks_exact_mut(ancestors.len()).enumerate() {
+            for (value, &ancestor) in values.iter_mut().zip(ancestors) {
+                let source = ancestor as usize >> self.shift;
+                let row = ancestor as usize - (source << self.shift);
+                *value = states[source][column * self.rows(source) + row];
+            }
+        }
+        buffer
+    }
+}
