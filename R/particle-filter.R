@@ -86,9 +86,10 @@ particle_filter <- function(model, y, ..., particles = 10000, params = list(), r
   structure(
     list(
       log_lik = run$log_lik, states = states_frame(run, shapes$variables, report$probs, nrow(y)),
-      particles = kept_particles(run$snapshots, shapes), collapsed_at = as.integer(run$collapsed_at),
-      undefined = run$undefined, engine = routines_engine(routines), model = kept, y = y,
-      params = params, settings = settings, seed = seed
+      particles = kept_particles(run$snapshots, shapes),
+      collapsed_at = as.integer(run$collapsed_at), undefined = run$undefined,
+      engine = routines_engine(routines), model = kept, y = y, params = params,
+      settings = settings, seed = seed
     ),
     class = "ergodic_filter"
   )
@@ -177,8 +178,9 @@ warn_of_failed_particles <- function(run, particles) {
   }
   if (length(lonely)) {
     warn(
-      "degenerate", "Nearly all the weight fell on one particle at ", count_of(length(lonely), "time"),
-      ", first at time ", format_count(lonely[1L]), ", so the estimates are unreliable.\n",
+      "degenerate", "Nearly all the weight fell on one particle at ",
+      count_of(length(lonely), "time"), ", first at time ", format_count(lonely[1L]),
+      ", so the estimates are unreliable.\n",
       "Look for an outlier there, or use more `particles` or a higher `resample_below`.",
       fields = list(time = lonely[1L])
     )
@@ -190,7 +192,9 @@ states_frame <- function(run, variables, probs, times) {
   figures <- c("mean", "sd", paste0("q", 100 * probs, recycle0 = TRUE))
   values <- array(NA_real_, c(length(figures), length(variables), times))
   values[seq_along(run$summaries)] <- run$summaries
-  columns <- lapply(seq_along(figures), function(figure) c(t(matrix(values[figure, , ], ncol = times))))
+  columns <- lapply(seq_along(figures), function(figure) {
+    c(t(matrix(values[figure, , ], ncol = times)))
+  })
   names(columns) <- figures
   list2DF(c(
     list(time = rep(seq_len(times), length(variables)), variable = rep(variables, each = times)),

@@ -36,7 +36,9 @@ sir_final_size <- function(n, beta, gamma = 1, population = 100, infected = 1, r
   if (!are_rates(gamma, n)) abort_rates("gamma")
   # One epidemic does not repay compiling. A simulator that calls this compiles down to this line.
   if (n == 1 && is.null(seed) && engine == "auto") {
-    return(sir_outbreak(beta[[1]], gamma[[1]], people$population, people$infected, people$recovered))
+    return(sir_outbreak(
+      beta[[1]], gamma[[1]], people$population, people$infected, people$recovered
+    ))
   }
   if (n == 0) {
     return(numeric())

@@ -69,7 +69,8 @@ check_observations <- function(y) {
     wanted <- "numbers: a vector, or a matrix or data frame with a row for each time"
     abort_argument("y", wanted, y)
   }
-  matrix(as.double(values), NROW(values), dimnames = list(NULL, if (is.matrix(values)) colnames(values)))
+  names <- if (is.matrix(values)) colnames(values)
+  matrix(as.double(values), NROW(values), dimnames = list(NULL, names))
 }
 
 # The routines of a model, for Rust's `Particles`. Slot 0 is the state, and slot 1 the time followed
@@ -100,7 +101,8 @@ build_state_space_routines <- function(model, y, values, derived, rows) {
   initial <- routine_of(model$initial, "initial", n = count)
   state <- particle_example(initial, rows)
   transition_from <- function(state) {
-    routine_of(model$transition, "transition", x = new_input(state, by_row = TRUE), t = time_input(1L))
+    x <- new_input(state, by_row = TRUE)
+    routine_of(model$transition, "transition", x = x, t = time_input(1L))
   }
   transition <- transition_from(state)
   if (is.logical(state) && !is.logical(transition$example_output)) {

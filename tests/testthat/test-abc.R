@@ -38,7 +38,9 @@ test_that("a run of its own length stops once posterior's effective size is adeq
     expect_gte(posterior::ess_bulk(draws), 1000)
   }
   for (budget in c(1001, 2222, 7000, 20000)) {
-    warning <- expect_warning(fit <- coin(max_simulations = budget), class = "ergodic_warning_budget")
+    warning <- expect_warning(
+      fit <- coin(max_simulations = budget), class = "ergodic_warning_budget"
+    )
     expect_equal(warning$ess, posterior::ess_bulk(matrix(fit$draws, ncol = 4)))
     expect_lte(fit$evaluations, budget)
   }
@@ -69,7 +71,9 @@ test_that("summaries and distances see the data as simulated", {
   expect_chain_mean(fit$draws, exact)
   by_distance <- run(distance = function(simulated, observed) abs(mean(simulated) - mean(observed)))
   expect_chain_mean(by_distance$draws, exact)
-  by_name <- run(simulate = function(mu, n) c(a = mean(rnorm(n, mu)), b = 5), observed = c(b = 5, a = 1))
+  by_name <- run(
+    simulate = function(mu, n) c(a = mean(rnorm(n, mu)), b = 5), observed = c(b = 5, a = 1)
+  )
   expect_chain_mean(by_name$draws, exact)
   expect_error(run(observed = 1:3), "not 3", class = "ergodic_error_output")
   expect_error(run(distance = `-`), class = "ergodic_error_output")
@@ -90,11 +94,13 @@ test_that("NaN simulations are rejected and counted", {
 })
 
 test_that("an observation out of reach stops at the budget and says why", {
-  expect_error(coin(observed = 11, max_simulations = 1e4), "distance 1", class = "ergodic_error_budget")
+  expect_error(
+    coin(observed = 11, max_simulations = 1e4), "distance 1", class = "ergodic_error_budget"
+  )
   expect_error(coin(simulate = function(p) NaN, max_simulations = 1e4), "NA or NaN")
   never <- list(draw = function(from) from + 2, log_density = function(to, from) 0)
   expect_warning(
-    expect_warning(coin(proposal = never, max_simulations = 4000), class = "ergodic_warning_budget"),
+    expect_warning(coin(proposal = never, max_simulations = 4000), "ran out"),
     class = "ergodic_warning_stuck"
   )
 })

@@ -13,11 +13,12 @@ over_seeds <- function(figures, ..., seeds = 1:12) {
 
 test_that("means, sds, quantiles and the likelihood are the Kalman filter's", {
   exact <- exact_kalman(series)
+  quantiles <- qnorm(rep(c(0.1, 0.975), each = 4), exact$mean, exact$sd)
   figures <- function(run) c(run$log_lik, unlist(run$states[c("mean", "sd", "q10", "q97.5")]))
   for (engine in c("native", "interpreter", "R")) {
     expect_unbiased(
       over_seeds(figures, random_walk, series, probs = c(0.1, 0.975), engine = engine),
-      c(exact$log_lik, exact$mean, exact$sd, qnorm(rep(c(0.1, 0.975), each = 4), exact$mean, exact$sd))
+      c(exact$log_lik, exact$mean, exact$sd, quantiles)
     )
   }
 })
@@ -155,8 +156,9 @@ test_that("a collapse gives -Inf and names its time", {
 
 test_that("NaN, infinite and degenerate weights are reported", {
   with_log_lik <- function(log_lik) state_space(function(n) rnorm(n), identity, log_lik)
+  half_defined <- with_log_lik(function(y, x) ifelse(x > 0, 0, NaN))
   expect_warning(
-    run <- particle_filter(with_log_lik(function(y, x) ifelse(x > 0, 0, NaN)), 1, keep = 1, seed = 1),
+    run <- particle_filter(half_defined, 1, keep = 1, seed = 1),
     class = "ergodic_warning_undefined"
   )
   x <- run$particles[["1"]]$filtered$x
