@@ -370,6 +370,23 @@ impl Program {
         }
     }
 
+    /// Whether [`Unary::Rare`] shows that the Bool is almost always `usual`.
+    pub fn is_usually(&self, usual: bool, test: Var) -> bool {
+        fn search(usual: bool, test: Var, program: &Program, depth: u8) -> bool {
+            let holds = |usual, var| depth > 0 && search(usual, var, program, depth - 1);
+            match program.op(test) {
+                Op::Unary(Unary::Rare, _) => !usual,
+                Op::Unary(Unary::Not, a) => holds(!usual, a),
+                Op::Binary(op, a, b) if (op == Binary::Or) == usual => {
+                    holds(usual, a) || holds(usual, b)
+                }
+                Op::Binary(_, a, b) => holds(usual, a) && holds(usual, b),
+                _ => false,
+            }
+        }
+        search(usual, test, self, 4)
+    }
+
     pub fn as_bool(&self, var: Var) -> Option<bool> {
         match self.op(var) {
             Op::Const(Scalar::Bool(value)) => Some(value),

@@ -11,6 +11,9 @@ use super::memory::{GRADIENT_SLOT, INPUT_SLOTS, OUTPUT_SLOT, Span};
 use super::plan::{Constants, Plan};
 use super::{Code, Engine, Fault, Interrupt, MEMORY_LIMIT, Replay, Signature};
 use crate::ir::{MAX_LEN, Program, Stmt, any_stmt};
+use crate::kernel::Vectorising;
+#[cfg(feature = "jit")]
+use crate::native;
 
 /// Which of a function's programs to run.
 #[derive(Clone, Copy)]
@@ -23,20 +26,38 @@ enum Job {
 /// A program that is ready to run.
 struct Lowered {
     plan: Plan,
+    /// Absent if the program is to be interpreted.
+    #[cfg(feature = "jit")]
+    native: Option<native::Compiled>,
 }
 
 /// A function that any thread can run. Each program is lowered when it is first called.
 pub struct Executable {
     code: Code,
     engine: Engine,
+    vectorising: Vectorising,
     constants: Constants,
     lowered: [OnceLock<Lowered>; 3],
 }
 
 impl Executable {
-    pub fn new(code: Code, _engine: Engine) -> Self {
-        let engine = Engine::Interpreter;
-        Executable { code, engine, constants: Constants::default(), lowered: Default::default() }
+    pub fn new(code: Code, engine: Engine) -> Self {
+        Self::with_vectorising(code, engine, Vectorising::WhereFaster)
+    }
+
+    pub fn with_vectorising(code: Code, engine: Engine, vectorising: Vectorising) -> Self {
+        let engine = match engine {
+            #[cfg(feature = "jit")]
+            Engine::Native if native::is_available() => Engine::Native,
+            _ => Engine::Interpreter,
+        };
+        Executable {
+            code,
+            engine,
+            vectorising,
+            constants: Constants::default(),
+            lowered: Default::default(),
+        }
     }
 
     /// What really runs, which is the interpreter where machine code cannot be had.
@@ -81,8 +102,15 @@ impl Executable {
 
     fn lowered(&self, job: Job) -> &Lowered {
         self.lowered[job as usize].get_or_init(|| {
-            let plan = Plan::new(self.program(job), self.signature().inputs.len(), &self.constants);
-            Lowered { plan }
+            let (program, inputs) = (self.program(job), self.signature().inputs.len());
+            let plan = Plan::new(program, inputs, &self.constants, self.vectorising);
+            Lowered {
+                #[cfg(feature = "jit")]
+                native: (self.engine == Engine::Native)
+                    .then(|| native::Compiled::new(program, &plan))
+                    .flatten(),
+                plan,
+            }
         })
     }
 }
@@ -92,6 +120,8 @@ enum Runner {
     #[default]
     Unprepared,
     Interpreter(Box<Frame>),
+    #[cfg(feature = "jit")]
+    Native(native::Entry),
 }
 
 /// One thread's handle on an [`Executable`], with scratch space that it keeps between calls.
@@ -210,15 +240,29 @@ impl Instance {
     }
 
     /// Runs a job on the slices that are in the slots.
+    #[inline(always)]
     fn start(&mut self, job: Job) -> Result<(), Fault> {
-        let (program, lowered) = (self.executable.program(job), self.executable.lowered(job));
-        match &mut self.runners[job as usize] {
-            Runner::Interpreter(frame) => frame.run(program, &lowered.plan, &mut self.machine),
-            runner @ Runner::Unprepared => {
-                lowered.plan.prepare(&mut self.machine.memory)?;
-                *runner = Runner::Interpreter(Box::new(Frame::new(program)));
-                self.start(job)
-            }
+        match self.runners[job as usize] {
+            // SAFETY: we hold the executable, `start_slowly` has prepared the memory, and the
+            // caller has checked the slices.
+            #[cfg(feature = "jit")]
+            Runner::Native(entry) => unsafe { entry.run(&mut self.machine) },
+            _ => self.start_slowly(job),
         }
+    }
+
+    #[inline(never)]
+    fn start_slowly(&mut self, job: Job) -> Result<(), Fault> {
+        let (program, lowered) = (self.executable.program(job), self.executable.lowered(job));
+        if let Runner::Interpreter(frame) = &mut self.runners[job as usize] {
+            return frame.run(program, &lowered.plan, &mut self.machine);
+        }
+        lowered.plan.prepare(&mut self.machine.memory)?;
+        self.runners[job as usize] = match lowered {
+            #[cfg(feature = "jit")]
+            Lowered { native: Some(code), .. } => Runner::Native(code.entry()),
+            _ => Runner::Interpreter(Box::new(Frame::new(program))),
+        };
+        self.start(job)
     }
 }

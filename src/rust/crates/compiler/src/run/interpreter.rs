@@ -10,7 +10,8 @@ use super::machine::{Machine, length};
 use super::memory::Place;
 use super::plan::{Constants, Plan};
 use super::{Fault, Interrupt, MEMORY_LIMIT};
-use crate::ir::{Block, Buf, Loop, Op, Program, Routine, Scalar, Stmt, Storage, Var};
+use crate::ir::{Block, Buf, Loop, Op, Program, Routine, Scalar, Stmt, Storage, Type, Unary, Var};
+use crate::kernel::{Kernel, Vectorising};
 
 /// The values of one program's variables, kept between calls.
 pub struct Frame {
@@ -20,6 +21,7 @@ pub struct Frame {
     rows: Vec<Var>,
     /// Holds values that change all at once, such as a loop's carries.
     staged: Vec<Scalar>,
+    kernel_inputs: Vec<f64>,
 }
 
 impl Frame {
@@ -39,6 +41,7 @@ impl Frame {
             lengths: lengths.collect(),
             rows: vars.filter(|&var| program.op(var) == Op::Rows).collect(),
             staged: Vec::new(),
+            kernel_inputs: Vec::new(),
         }
     }
 
@@ -182,6 +185,9 @@ impl Interpreter<'_> {
 
     fn repeat(&mut self, repeat: &Loop) -> Result<(), Fault> {
         let (count, plan) = (self.int(repeat.count), self.plan.of_loop(repeat));
+        if let Some(kernel) = plan.kernel.as_deref().filter(|kernel| count >= kernel.min_count) {
+            return self.kernel(repeat, kernel, length(count));
+        }
         for carry in &repeat.carries {
             self.set(carry.var, self.get(carry.init));
         }
@@ -206,6 +212,27 @@ impl Interpreter<'_> {
         }
         Ok(())
     }
+
+    fn kernel(&mut self, repeat: &Loop, kernel: &Kernel, count: usize) -> Result<(), Fault> {
+        for &var in &kernel.prelude {
+            match self.program.op(var) {
+                Op::Load(buf, index) if self.int(index) as u64 >= self.len(buf) as u64 => {}
+                _ => self.set(var, self.compute(var)),
+            }
+        }
+        let Frame { values, kernel_inputs: inputs, .. } = self.frame;
+        inputs.clear();
+        inputs.extend(kernel.inputs.iter().map(|input| values[input.at()].to_f64()));
+        kernel.run(self.machine, count, inputs)?;
+        for (carry, &last) in repeat.carries.iter().zip(&*inputs) {
+            values[carry.out.at()] = match self.program.ty(carry.out) {
+                Type::Float => last.into(),
+                Type::Int => Unary::ToInt.apply(last.into()),
+                Type::Bool => Scalar::Bool(last != 0.0),
+            };
+        }
+        Ok(())
+    }
 }
 
 /// What a program left behind after a run at compile time.
@@ -219,7 +246,7 @@ impl Evaluation {
     /// Runs a program that uses only constants and scratch buffers.
     pub fn of(program: &Program, interrupt: Interrupt) -> Result<Self, Fault> {
         let constants = Constants::default();
-        let plan = Plan::new(program, 0, &constants);
+        let plan = Plan::new(program, 0, &constants, Vectorising::WhereFaster);
         let (mut frame, mut rng) = (Frame::new(program), Rng::new(0, 0));
         let mut machine = Machine::new(interrupt, MEMORY_LIMIT);
         machine.rng = &raw mut rng;

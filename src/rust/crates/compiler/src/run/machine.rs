@@ -20,6 +20,9 @@ pub struct Machine {
     pub rng: *mut Rng,
     pub replay: Option<NonNull<dyn Replay>>,
     pub memory: Memory,
+    /// Why generated code has stopped: a fault, or a panic in a helper.
+    #[cfg(feature = "jit")]
+    pub stopped: Option<std::thread::Result<Fault>>,
     interrupt: Interrupt,
 }
 
@@ -35,6 +38,8 @@ impl Machine {
             rng: ptr::null_mut(),
             replay: None,
             memory,
+            #[cfg(feature = "jit")]
+            stopped: None,
             interrupt,
         }
     }

@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::Fault;
 use super::machine::POLL_PERIOD;
 use super::memory::{Aligned, GRADIENT_SLOT, INPUT_SLOTS, Memory, OUTPUT_SLOT, Place, Span};
-use crate::ir::{Binary, Buf, Loop, Op, Program, Source, Stmt, Storage, Unary, Var};
+use crate::ir::{Binary, Buf, Loop, Op, Program, Source, Stmt, Storage, Unary, Var, walk};
+use crate::kernel::{Kernel, Vectorising};
 
 /// Longer constants stream from main memory, where alignment is not worth a second copy.
 const MAX_ALIGNED_LEN: usize = 1 << 20;
@@ -32,6 +33,7 @@ impl Constants {
 }
 
 pub struct LoopPlan {
+    pub kernel: Option<Box<Kernel>>,
     /// The work to count in each iteration, unless the whole loop is provably short.
     pub charge: Option<i64>,
 }
@@ -47,14 +49,19 @@ pub struct Plan {
 
 impl Plan {
     /// The plan is valid while both `program` and `constants` live.
-    pub fn new(program: &Program, inputs: usize, constants: &Constants) -> Self {
+    pub fn new(
+        program: &Program,
+        inputs: usize,
+        constants: &Constants,
+        vectorising: Vectorising,
+    ) -> Self {
         let mut plan = Plan {
             places: vec![None; program.bufs.len()],
             longest: vec![0.0; INPUT_SLOTS + inputs],
             loops: FxHashMap::default(),
         };
         plan.place_buffers(&program.body, program, inputs, constants);
-        plan.plan_loops(&program.body, program);
+        plan.plan_loops(&program.body, program, vectorising);
         plan
     }
 
@@ -89,7 +96,7 @@ impl Plan {
     }
 
     fn place_buffers(&mut self, body: &[Stmt], program: &Program, inputs: usize, data: &Constants) {
-        crate::ir::walk(body, &mut |stmt| {
+        walk(body, &mut |stmt| {
             for buf in stmt.reads(program).into_iter().chain(stmt.writes()) {
                 self.places[buf.at()].get_or_insert_with(|| match program.buf(buf).storage {
                     Storage::Constant(ref values) => Place::Constant(data.span(values)),
@@ -118,17 +125,20 @@ impl Plan {
     }
 
     /// Gives the most work that the block does without counting it.
-    fn plan_loops(&mut self, block: &[Stmt], program: &Program) -> i64 {
+    fn plan_loops(&mut self, block: &[Stmt], program: &Program, vectorising: Vectorising) -> i64 {
         let mut total = 0;
         for stmt in block {
-            let nested: i64 = stmt.blocks().map(|nested| self.plan_loops(nested, program)).sum();
+            let nested: i64 =
+                stmt.blocks().map(|nested| self.plan_loops(nested, program, vectorising)).sum();
             total += match stmt {
                 Stmt::Loop(repeat) => {
                     let iteration = nested + 2;
                     let whole = iteration as f64 * program.facts(repeat.count).hi.max(0.0);
                     let is_short = whole <= POLL_PERIOD as f64;
                     let charge = (!is_short).then_some(iteration);
-                    self.loops.insert(repeat.index, LoopPlan { charge });
+                    let kernel = Kernel::of(repeat, program, &|buf| self.place(buf), vectorising)
+                        .map(Box::new);
+                    self.loops.insert(repeat.index, LoopPlan { kernel, charge });
                     if is_short { whole as i64 } else { 1 }
                 }
                 _ => nested + work(stmt, program),

@@ -1,0 +1,134 @@
+//! Moves blocks between buffers and registers.
+//!
+//! Masked elements may lie outside a buffer, so every access here is tested against its capacity.
+
+use super::lanes::{Output, Stream};
+use super::{Offset, Slice};
+use crate::run::memory::{LANES, Memory, Span};
+
+impl Offset {
+    #[inline(always)]
+    pub fn value(&self, inputs: &[f64]) -> i64 {
+        let mut sum = self.constant;
+        for &(input, factor) in &self.terms {
+            sum = sum.wrapping_add((inputs[input] as i64).wrapping_mul(factor));
+        }
+        sum
+    }
+}
+
+/// The part of a [`Slice`] that one block covers.
+#[derive(Clone, Copy)]
+pub struct Window {
+    span: Span,
+    first: i64,
+    stride: i64,
+    is_sure: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn get(self, index: i64) -> Option<*mut f64> {
+        ((index as u64) < self.capacity as u64).then(|| self.start.wrapping_add(index as usize))
+    }
+}
+
+impl Window {
+    /// The block starts at the iteration `from`.
+    #[inline(always)]
+    pub fn new(slice: &Slice, from: usize, memory: &Memory, inputs: &[f64]) -> Self {
+        let stride = slice.stride.value(inputs);
+        let first = slice.offset.value(inputs).wrapping_add(stride.wrapping_mul(from as i64));
+        Window { span: memory.span(slice.place), first, stride, is_sure: slice.is_sure }
+    }
+
+    /// The start of `len` elements, if they are adjacent and all in the buffer.
+    #[inline(always)]
+    pub fn dense(self, len: usize) -> Option<*mut f64> {
+        let start = self.span.get(self.first)?;
+        (self.stride == 1 && len <= self.span.capacity - self.first as usize).then_some(start)
+    }
+
+    #[inline(always)]
+    fn element(self, past_first: i64) -> Option<*mut f64> {
+        let element = self.span.get(self.first.wrapping_add(past_first));
+        assert!(element.is_some() || !self.is_sure, "a kernel's index is out of range");
+        element
+    }
+
+    #[inline(always)]
+    fn load(self, past_first: i64) -> f64 {
+        // SAFETY: the element is in the buffer.
+        self.element(past_first).map_or(0.0, |element| unsafe { *element })
+    }
+
+    /// Gives where the block can be read: in the buffer itself if possible, or else in `spare`.
+    #[inline(always)]
+    pub fn read(self, spare: Output) -> *const f64 {
+        if let Some(start) = self.dense(spare.len.next_multiple_of(LANES)) {
+            return start;
+        }
+        self.copy_to(spare);
+        spare.start
+    }
+
+    #[inline(never)]
+    fn copy_to(self, out: Output) {
+        match self.dense(out.len) {
+            // SAFETY: both hold the block, and a register is not in a buffer.
+            Some(start) => unsafe { out.start.copy_from_nonoverlapping(start, out.len) },
+            None => out.each(|at| self.load(self.stride.wrapping_mul(at as i64))),
+        }
+    }
+
+    /// `values` is not uniform.
+    #[inline(always)]
+    pub fn write(self, values: Stream, len: usize) {
+        match self.dense(len) {
+            Some(start) if start.cast_const() == values.start => {}
+            // SAFETY: both hold the block.
+            Some(start) => unsafe { start.copy_from(values.start, len) },
+            None => self.write_each(values, len),
+        }
+    }
+
+    #[inline(never)]
+    fn write_each(self, values: Stream, len: usize) {
+        for at in 0..len {
+            if let Some(element) = self.element(self.stride.wrapping_mul(at as i64)) {
+                // SAFETY: the element is in the buffer.
+                unsafe { *element = values.lane(at) };
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub fn gather(self, positions: Stream, out: Output) {
+        out.each(|at| self.load(position(positions.lane(at))));
+    }
+
+    #[inline(never)]
+    pub fn scatter(self, [positions, values, mask]: [Stream; 3], len: usize, adds: bool) {
+        let put = |at| {
+            if let Some(element) = self.element(position(positions.lane(at))) {
+                // SAFETY: the element is in the buffer.
+                unsafe {
+                    *element = if adds { *element + values.lane(at) } else { values.lane(at) }
+                };
+            }
+        };
+        if mask.is_uniform() && mask.lane(0) != 0.0 {
+            (0..len).for_each(put);
+        } else {
+            (0..len).filter(|&at| mask.lane(at) != 0.0).for_each(put);
+        }
+    }
+}
+
+/// A whole number as an integer, by an addition, which is quicker than a saturating conversion.
+/// A number too large for that, or a NaN, gives a position outside every buffer.
+#[inline(always)]
+fn position(whole: f64) -> i64 {
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    (whole + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
+}
