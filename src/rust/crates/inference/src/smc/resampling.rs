@@ -1,7 +1,7 @@
 //! Chooses the ancestors of the next generation. Under every scheme a particle's expected number
 //! of children is its share of the weight, which keeps the likelihood estimate unbiased.
 
-use ergodic_math::Rng;
+use ergodic_math::{Rng, Standard};
 
 /// How the children are spread; all but `Multinomial` reduce the noise that resampling adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,23 +46,23 @@ impl Resampler {
             Resampling::Systematic => {
                 // Just under 1 - u, so that no point lies below a reach of zero.
                 reach = rng.uniform() * (1.0 - f64::EPSILON);
-                assign(ancestors, weights, |expected| {
+                assign(ancestors, weights, move |expected| {
                     reach += expected;
                     reach as u32
                 });
             }
             Resampling::Stratified => {
-                points.clear();
-                points.extend((0..count).map(|stratum| stratum as f64 + rng.uniform()));
-                assign(ancestors, weights, |expected| {
+                points.resize(count, 0.0);
+                rng.fill(Standard::Uniform, points);
+                assign(ancestors, weights, move |expected| {
                     reach += expected;
-                    let stratum = (reach as usize).min(count - 1);
-                    stratum as u32 + u32::from(points[stratum] < reach)
+                    let stratum = (reach as u32).min(count as u32 - 1);
+                    stratum + u32::from(points[stratum as usize] < reach - f64::from(stratum))
                 });
             }
             Resampling::Multinomial => {
                 let mut points_below = sorted_points(points, count, rng);
-                assign(ancestors, weights, |expected| {
+                assign(ancestors, weights, move |expected| {
                     reach += expected;
                     points_below(reach)
                 });
@@ -70,12 +70,13 @@ impl Resampler {
             Resampling::Residual => {
                 let certain: usize = (weights.clone())
                     .flat_map(|(run, factor)| {
-                        run.iter().map(move |weight| (weight * (factor * count as f64)) as usize)
+                        run.iter()
+                            .map(move |weight| (weight * (factor * count as f64)) as u32 as usize)
                     })
                     .sum();
                 let mut points_below = sorted_points(points, count.saturating_sub(certain), rng);
                 let mut whole = 0;
-                assign(ancestors, weights, |expected| {
+                assign(ancestors, weights, move |expected| {
                     whole += expected as u32;
                     reach += expected - f64::from(expected as u32);
                     whole + points_below(reach)
@@ -93,20 +94,26 @@ fn sorted_points<'a>(
     count: usize,
     rng: &mut Rng,
 ) -> impl FnMut(f64) -> u32 + use<'a> {
+    /// Points are counted this many at a time, which seldom leaves a branch to mispredict.
+    const WINDOW: usize = 6;
+
+    points.resize(count, 0.0);
+    rng.fill(Standard::Exponential, points);
     let mut total = 0.0;
-    points.clear();
-    points.extend((0..count).map(|_| {
-        total += rng.exponential();
-        total
-    }));
+    for point in points.iter_mut() {
+        total += *point;
+        *point = total;
+    }
     let stretch = (total + rng.exponential()) / count.max(1) as f64;
-    points.push(f64::INFINITY);
-    let mut below = 0;
-    move |reach| {
-        while points[below] < reach * stretch {
-            below += 1;
+    points.extend([f64::INFINITY; WINDOW]);
+    let (points, mut below) = (&points[..], 0);
+    move |reach| loop {
+        let window = &points[below..below + WINDOW];
+        let passed: usize = window.iter().map(|&point| usize::from(point < reach * stretch)).sum();
+        below += passed;
+        if passed < WINDOW {
+            return below as u32;
         }
-        below as u32
     }
 }
 
