@@ -14,11 +14,15 @@ mod construct;
 mod language;
 mod lists;
 mod maths;
+mod matrix;
+mod products;
 mod reduce;
 mod refused;
+mod reshape;
 mod subassign;
 mod subscript;
 mod subset;
+mod triangular;
 
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -44,9 +48,12 @@ const FAMILIES: &[&[Builtin]] = &[
     refused::BUILTINS,
     lists::BUILTINS,
     maths::BUILTINS,
+    products::BUILTINS,
     reduce::BUILTINS,
+    reshape::BUILTINS,
     subassign::BUILTINS,
     subset::BUILTINS,
+    triangular::BUILTINS,
 ];
 
 pub struct Builtin {
