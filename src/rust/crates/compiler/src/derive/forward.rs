@@ -260,11 +260,7 @@ fn append(builder: &mut Builder, block: Block) {
 
 /// Stores the variable on a new tape.
 fn record(builder: &mut Builder, var: Var, place: Var, grow: bool) -> Buf {
-    let value = match builder.ty(var) {
-        Type::Float => var,
-        Type::Int => builder.widen(var),
-        Type::Bool => builder.indicator(var),
-    };
+    let value = builder.encode(var);
     let tape = builder.buffer(Storage::Scratch, builder.facts(value));
     if grow {
         let len = builder.plus_int(place, 1);

@@ -101,14 +101,7 @@ impl<'a> Deriver<'a> {
             Saved::Var(var) => return Some(var),
             Saved::Tape(tape) => builder.load(tape, place.expect("a loop around a taped value")),
         };
-        Some(match ty {
-            Type::Float => value,
-            Type::Int => builder.truncate(value),
-            Type::Bool => {
-                let zero = builder.float(0.0);
-                builder.ne(value, zero)
-            }
-        })
+        Some(builder.decode(value, ty))
     }
 
     /// Gives the variable the value that it had, if that was saved.

@@ -81,6 +81,11 @@ impl Builder {
         self.available.reserve(vars);
     }
 
+    /// From here on, formulas stay as they are written.
+    pub fn keep_literal(&mut self) {
+        self.program.literal = true;
+    }
+
     pub fn finish(mut self) -> Program {
         debug_assert_eq!(self.regions.len(), 1);
         self.program.body = self.close_block();

@@ -2,7 +2,9 @@
 
 use ergodic_math::Function;
 
-use super::{Binary, Block, Buf, Builder, Compare, Facts, Op, Scalar, Stmt, Storage, Unary, Var};
+use super::{
+    Binary, Block, Buf, Builder, Compare, Facts, Op, Scalar, Stmt, Storage, Type, Unary, Var,
+};
 
 macro_rules! shorthands {
     ($($name:ident($($arg:ident),*) = $op:expr;)*) => {
@@ -71,6 +73,27 @@ impl Builder {
     pub fn indicator(&mut self, test: Var) -> Var {
         let (one, zero) = (self.float(1.0), self.float(0.0));
         self.select(test, one, zero)
+    }
+
+    /// A scalar of any type as a Float, which a buffer can hold.
+    pub fn encode(&mut self, var: Var) -> Var {
+        match self.ty(var) {
+            Type::Float => var,
+            Type::Int => self.widen(var),
+            Type::Bool => self.indicator(var),
+        }
+    }
+
+    /// Undoes [`Builder::encode`].
+    pub fn decode(&mut self, value: Var, ty: Type) -> Var {
+        match ty {
+            Type::Float => value,
+            Type::Int => self.truncate(value),
+            Type::Bool => {
+                let zero = self.float(0.0);
+                self.ne(value, zero)
+            }
+        }
     }
 
     pub fn call(&mut self, function: Function, args: &[Var]) -> Var {

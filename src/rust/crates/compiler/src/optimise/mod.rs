@@ -1,48 +1,102 @@
 //! Turns the front end's programs, with a buffer and a loop for each long value, into fast ones.
+//!
+//! Each pass looks for work first, and rewrites the program only if it finds some. The aim is
+//! long, plain innermost loops, which the engines vectorise. Passes that change rounding, by
+//! reordering a sum or the like, leave `literal` programs alone.
 
 mod coalesce;
+mod columns;
 mod dead;
+mod factor;
 mod fuse;
+mod initialise;
+mod logistic;
+mod loops;
+mod monomial;
+mod reciprocal;
+mod recurrence;
 mod shape;
+mod split;
+mod squares;
 mod survey;
+mod tabulate;
 mod tidy;
+mod triangle;
+mod unroll;
+mod unswitch;
 
 pub(crate) use shape::{has_loops, is_costly, sums};
 
 use crate::ir::Program;
 
-/// The most rounds of fusion. Each can bring the loads of more tables together.
-const FUSION_ROUNDS: usize = 4;
+/// The most rounds of a pass that can make more work for itself.
+const ROUNDS: usize = 4;
 
-/// An equal program that runs faster. Checks and draws stay, and draws keep their order.
+/// An equal program that runs faster. Checks and draws stay, and keep their order.
 pub fn optimise(program: Program) -> Program {
     program.debug_verify("the front end");
-    let mut program = dead::sweep(coalesce::coalesce(dead::sweep(program)));
-    program = dead::sweep(tidy::tidy(&program));
-    fuse_all(&mut program);
-    if step(&mut program, "exposing", fuse::expose) {
-        fuse_all(&mut program);
+    let mut work = Pipeline(dead::sweep(coalesce::coalesce(dead::sweep(program))));
+    work.tidy();
+    work.repeat("fusion", fuse::fuse);
+    if work.repeat("unrolling", unroll::unroll) {
+        work.tidy();
+        work.repeat("fusion", fuse::fuse);
     }
-    finish_gradient(program)
+    if work.rounding("exposing", fuse::expose) {
+        work.repeat("fusion", fuse::fuse);
+    }
+    work.rounding("reciprocals", reciprocal::share_reciprocals);
+    if work.step("tabulation", tabulate::tabulate) {
+        work.repeat("fusion", fuse::fuse);
+    }
+    work.tidy();
+    work.step("recurrences", recurrence::carry_elements);
+    work.step("splitting", split::split);
+    work.step("unswitching", unswitch::unswitch);
+    work.rounding("factoring", factor::factor);
+    work.rounding("squares", squares::shorten);
+    if work.rounding("binary outcomes", logistic::merge_pairs) {
+        work.step("tabulation", tabulate::tabulate);
+    }
+    work.rounding("softplus", logistic::share_softplus);
+    dead::compact(&work.0)
 }
 
+/// Optimises the derivative of an optimised program.
 pub(crate) fn finish_gradient(program: Program) -> Program {
-    let program = dead::sweep(tidy::tidy(&dead::sweep(program)));
-    dead::compact(&program)
+    let mut work = Pipeline(dead::sweep(initialise::initialise(dead::sweep(program))));
+    work.step("unrolling", unroll::unroll);
+    work.tidy();
+    work.rounding("reciprocals", reciprocal::share_reciprocals);
+    work.step("tabulation", tabulate::tabulate);
+    work.rounding("factoring", factor::factor);
+    work.rounding("exponentials", logistic::share_exponentials);
+    dead::compact(&work.0)
 }
 
-fn fuse_all(program: &mut Program) {
-    for _ in 0..FUSION_ROUNDS {
-        if !step(program, "fusion", fuse::fuse) {
-            break;
-        }
+/// Gives `None` if it finds nothing to do.
+type Step = fn(&Program) -> Option<Program>;
+
+/// A program with no dead code. Its methods say whether they changed it.
+struct Pipeline(Program);
+
+impl Pipeline {
+    fn step(&mut self, name: &str, pass: Step) -> bool {
+        let Some(changed) = pass(&self.0) else { return false };
+        changed.debug_verify(name);
+        self.0 = dead::sweep(changed);
+        true
     }
-}
 
-/// Runs a pass, and says whether it found anything to do.
-fn step(program: &mut Program, name: &str, pass: fn(&Program) -> Option<Program>) -> bool {
-    let Some(changed) = pass(program) else { return false };
-    changed.debug_verify(name);
-    *program = dead::sweep(changed);
-    true
+    fn rounding(&mut self, name: &str, pass: Step) -> bool {
+        !self.0.literal && self.step(name, pass)
+    }
+
+    fn repeat(&mut self, name: &str, pass: Step) -> bool {
+        (0..ROUNDS).take_while(|_| self.step(name, pass)).count() > 0
+    }
+
+    fn tidy(&mut self) {
+        self.step("tidying", |program| Some(tidy::tidy(program)));
+    }
 }

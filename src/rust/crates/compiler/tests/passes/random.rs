@@ -28,7 +28,7 @@ fn optimising_keeps_values_and_errors() {
         for x in [point(&mut rng), point(&mut rng)] {
             let (expected, found) = (plain.value(&x), fast.value(&x));
             let agree = match (&expected, &found) {
-                (Ok(expected), Ok(found)) => close(*expected, *found, 1e-9),
+                (Ok(a), Ok(b)) => close(*a, *b, 1e-9) || (a.is_nan() && b.is_nan()),
                 _ => expected == found,
             };
             assert!(agree, "seed {seed}: {expected:?} became {found:?}\n{source}\n{optimised}");
