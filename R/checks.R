@@ -103,9 +103,10 @@ check_data <- function(data, name = "data") {
 # Refuses a result too large to hold, before any of it is allocated.
 check_result_size <- function(values, mend) {
   if (values > .Machine$integer.max) {
+    gigabytes <- format_count(round(values * 8 / 1e9))
     abort(
-      "memory", "The result would hold ", count_of(values), " (", format_count(round(values / 2^27)),
-      " GB), and the limit is ", format_count(.Machine$integer.max), ".\n", mend
+      "memory", "The result would hold ", count_of(values), " (", gigabytes, " GB), and the limit ",
+      "is ", format_count(.Machine$integer.max), ".\n", mend
     )
   }
 }
@@ -113,7 +114,7 @@ check_result_size <- function(values, mend) {
 # The upper Cholesky factor of a covariance matrix of this order.
 check_covariance <- function(x, name, order) {
   if (is.data.frame(x) || is_number(x)) x <- as.matrix(x)
-  if (!is.numeric(x) || !is.matrix(x) || any(dim(x) != order) || !all(is.finite(x))) {
+  if (!is.numeric(x) || !identical(unname(dim(x)), rep(as.integer(order), 2L)) || !all(is.finite(x))) {
     abort_argument(name, paste("a", order, "x", order, "matrix of finite numbers"), x)
   }
   x <- matrix(as.double(x), order)

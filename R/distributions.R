@@ -21,7 +21,7 @@ dmvnormal <- function(x, mean = NULL, sigma = NULL, log = FALSE) {
   dimension <- length(normal$mean)
   # A vector is one point, unless points have one element; a lone column is one point too.
   is_column <- is.matrix(x) && identical(dim(x), c(dimension, 1L))
-  points <- if (is.matrix(x) && !is_column) t(x) else matrix(x, if (dimension > 1L) length(x) else 1L)
+  points <- if (is.matrix(x) && !is_column) t(x) else if (dimension > 1L) matrix(x) else t(c(x))
   if (nrow(points) != dimension) {
     abort(
       "argument", "The points in `x` have ", count_of(nrow(points), "element"), ", but the ",
@@ -53,7 +53,8 @@ rmvnormal <- function(n, mean = NULL, sigma = NULL) {
 # The `mean` as a plain vector, and the upper Cholesky `factor` of `sigma`. `dimension` applies
 # when neither is given.
 check_normal <- function(mean, sigma, dimension) {
-  if (!is.null(sigma)) dimension <- NROW(sigma) else if (length(mean) > 1L) dimension <- length(mean)
+  if (length(mean) > 1L) dimension <- length(mean)
+  if (!is.null(sigma)) dimension <- NROW(sigma)
   if (dimension < 1L) abort("argument", "The distribution has no dimensions.\nGive at least one.")
   mean <- mean %||% 0
   if (!is_numbers(mean) || !length(mean) %in% c(1L, dimension) || !all(is.finite(mean))) {

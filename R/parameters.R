@@ -112,17 +112,11 @@ block_inputs <- function(parameters, slot = 0L) {
 # that names only some parameters, as a prior may, gets only those.
 bind_parameters <- function(fn, parameters, data, label, slot = 0L) {
   free <- free_arguments(fn, data)
-  required <- required_arguments(fn, free)
   names <- names(parameters$blocks)
-  named <- if (parameters$by_name) names[names %in% free]
-  others <- setdiff(required, named)
-  # In `function(p, sd = 1)`, a parameter that happens to be called `sd` is still part of `p`.
-  takes_whole <- !length(named) || length(named) < length(names) && length(others) == 1L &&
-    identical(others, required) && identical(others, free[1L])
-
+  named <- names[names %in% free]
   inputs <- if (!length(free)) {
     list()
-  } else if (parameters$by_name && (free[1L] == "..." || !takes_whole)) {
+  } else if (parameters$by_name && takes_by_name(fn, free, names)) {
     block_inputs(parameters, slot)[if ("..." %in% free) names else named]
   } else {
     structure(list(whole_input(parameters, slot)), names = if (free[1L] != "...") free[1L])
@@ -130,6 +124,13 @@ bind_parameters <- function(fn, parameters, data, label, slot = 0L) {
   args <- c(inputs, data_for(fn, data))
   check_arguments_filled(fn, names(args), label, if (parameters$by_name) names)
   args
+}
+
+takes_by_name <- function(fn, free, names) {
+  # In `function(p, sd = 1)`, a parameter that happens to be called `sd` is still part of `p`.
+  awaits_whole <- !all(names %in% free) && !free[1L] %in% names &&
+    identical(required_arguments(fn, free), free[1L])
+  free[1L] == "..." || any(names %in% free) && !awaits_whole
 }
 
 # R allows an argument to be missing if the function never reads it, or asks `missing()` first.
@@ -173,29 +174,32 @@ flatten_parameters <- function(value, parameters, name) {
 
 # The permutation that puts `unlist(value)` in the parameters' order, or `NULL` if it is in order.
 parameter_order <- function(value, parameters, name) {
-  init <- parameters$init
   flat <- unlist(value, use.names = FALSE)
-  mismatch <- function() {
+  order <- if (is_numbers(flat) && length(flat) == parameters$size) match_names(value, parameters)
+  if (is.null(order)) {
     abort(
       "shape", code(name), " gives ", describe(value),
       if (has_unique_names(value)) c(" named ", code(names(value))), ", which does not match ",
       "`init`.\nGive ", count_of(parameters$size), ", for ", code(parameters$variables), "."
     )
   }
-  if (!is_numbers(flat) || length(flat) != parameters$size) mismatch()
-
-  if (has_unique_names(init) && has_unique_names(value) && setequal(names(value), names(init))) {
-    if (any(lengths(value)[names(init)] != lengths(init))) mismatch()
-    places <- split(seq_along(flat), rep(factor(names(value), names(init)), lengths(value)))
-    order <- unlist(places, use.names = FALSE)
-  } else if (is.list(value) && is.list(init) && !is.null(names(value))) {
-    mismatch()
-  } else if (has_unique_names(value) && setequal(names(value), parameters$variables)) {
-    order <- match(parameters$variables, names(value))
-  } else {
-    return(NULL)
-  }
   if (is.unsorted(order)) order
+}
+
+# Where each flat parameter is in `unlist(value)`, or `NULL` if its names or lengths rule that out.
+match_names <- function(value, parameters) {
+  init <- parameters$init
+  is_named <- function(names) {
+    has_unique_names(value) && length(value) == length(names) && setequal(names(value), names)
+  }
+  if (is_named(names(init))) {
+    owners <- rep(factor(names(value), names(init)), lengths(value))
+    if (all(lengths(value)[names(init)] == lengths(init))) order(owners)
+  } else if (is_named(parameters$variables)) {
+    match(parameters$variables, names(value))
+  } else if (!is.list(value) || is.null(names(value)) || is.null(names(init))) {
+    seq_len(parameters$size)
+  }
 }
 
 # A routine whose output is parameters, such as a proposal or a draw from the prior.

@@ -4,75 +4,82 @@
 # A copy of `x`, usually a list, in which each function has its own copy of the variables and
 # helpers that it names. What packages provide is left where it is. R shares the values themselves
 # until one side changes them, so this costs no memory.
-snapshot <- function(x) {
-  copies <- utils::hashtab("address")
-
-  copy_value <- function(value) {
-    if (typeof(value) == "closure" && !is_package_scope(environment(value))) {
-      copy_variables(value)
-      environment(value) <- copy_scope(environment(value))
-    } else if (is.environment(value) && !is_package_scope(value) && !is_global(value)) {
-      for (name in names(value)) copy_binding(name, value)
-      value <- copy_scope(value)
-    } else if (typeof(value) == "list") {
-      kept <- attributes(value)
-      attributes(value) <- NULL
-      nested <- vapply(value, is.recursive, NA)
-      value[nested] <- lapply(value[nested], copy_value)
-      attributes(value) <- kept
-    }
-    value
-  }
-
-  # An empty twin of `scope`, made once. Names that escape us still reach the real global scope.
-  copy_scope <- function(scope) {
-    if (is_package_scope(scope)) {
-      return(scope)
-    }
-    copy <- utils::gethash(copies, scope)
-    if (is.null(copy)) {
-      copy <- new.env(parent = if (is_global(scope)) scope else copy_scope(parent.env(scope)))
-      class(copy) <- oldClass(scope)
-      utils::sethash(copies, scope, copy)
-    }
-    copy
-  }
-
-  copy_binding <- function(name, scope, functions_only = FALSE, copy = copy_scope(scope)) {
-    if (exists(name, envir = copy, inherits = FALSE)) {
-      return()
-    }
-    # A missing argument of an enclosing function has no value to keep.
-    value <- tryCatch(list(get(name, envir = scope)), error = function(error) NULL)
-    if (length(value) && (!functions_only || is.function(value[[1L]]))) {
-      # Binding the name first ends the recursion of a helper that calls itself.
-      assign(name, NULL, envir = copy)
-      assign(name, copy_value(value[[1L]]), envir = copy)
-    }
-  }
-
-  copy_variables <- function(fn) {
-    used <- names_used(fn)
-    copy_from <- function(scope, copy) {
-      for (name in used$all) {
-        if (exists(name, envir = scope, inherits = FALSE)) {
-          copy_binding(name, scope, functions_only = !name %in% used$free, copy)
-        }
-      }
-    }
-    scope <- environment(fn)
-    while (!is_package_scope(scope)) {
-      copy_from(scope, copy_scope(scope))
-      if (is_global(scope)) {
-        for (attached in attached_data()) copy_from(attached, copy_scope(scope))
-        break
-      }
-      scope <- parent.env(scope)
-    }
-  }
-
-  copy_value(x)
+#
+# With `keep_effects`, what the functions change is still seen outside: environments are shared, and
+# if any function uses `<<-`, nothing is copied.
+snapshot <- function(x, keep_effects = FALSE) {
+  job <- list2env(list(twins = utils::hashtab("address"), keep_effects = keep_effects))
+  copy <- copy_value(x, job)
+  if (keep_effects && isTRUE(job$has_effects)) x else copy
 }
+
+copy_value <- function(value, job) {
+  if (typeof(value) == "closure" && !is_package_scope(environment(value))) {
+    copy_variables(value, job)
+    environment(value) <- twin_of(environment(value), job)
+  } else if (!job$keep_effects && is_local_scope(value)) {
+    twin <- twin_of(value, job)
+    for (name in names(value)) copy_binding(name, value, twin, job)
+    value <- twin
+  } else if (typeof(value) == "list") {
+    elements <- unclass(value)
+    nested <- vapply(elements, is.recursive, NA)
+    if (any(nested)) {
+      elements[nested] <- lapply(elements[nested], copy_value, job)
+      value <- `oldClass<-`(elements, oldClass(value))
+    }
+  }
+  value
+}
+
+# The copy of an environment, made once and empty. Names that escape us still reach the real
+# global environment.
+twin_of <- function(scope, job) {
+  if (is_package_scope(scope)) {
+    return(scope)
+  }
+  twin <- utils::gethash(job$twins, scope)
+  if (is.null(twin)) {
+    twin <- new.env(parent = if (is_global(scope)) scope else twin_of(parent.env(scope), job))
+    class(twin) <- oldClass(scope)
+    utils::sethash(job$twins, scope, twin)
+  }
+  twin
+}
+
+copy_binding <- function(name, scope, twin, job, only_function = FALSE) {
+  if (exists(name, envir = twin, inherits = FALSE)) {
+    return()
+  }
+  # A missing argument of an enclosing function has no value to keep.
+  value <- tryCatch(list(get(name, envir = scope)), error = function(error) NULL)
+  if (length(value) && (!only_function || is.function(value[[1L]]))) {
+    # Binding the name first ends the recursion of a helper that calls itself.
+    assign(name, NULL, envir = twin)
+    assign(name, copy_value(value[[1L]], job), envir = twin)
+  }
+}
+
+copy_variables <- function(fn, job) {
+  used <- names_used(fn)
+  if ("<<-" %in% used$all) job$has_effects <- TRUE
+  copy_from <- function(scope, twin) {
+    for (name in used$all[vapply(used$all, exists, NA, envir = scope, inherits = FALSE)]) {
+      copy_binding(name, scope, twin, job, only_function = !name %in% used$free)
+    }
+  }
+  scope <- environment(fn)
+  while (!is_package_scope(scope)) {
+    copy_from(scope, twin_of(scope, job))
+    if (is_global(scope)) {
+      for (attached in attached_data()) copy_from(attached, twin_of(scope, job))
+      break
+    }
+    scope <- parent.env(scope)
+  }
+}
+
+is_local_scope <- function(x) typeof(x) == "environment" && !is_package_scope(x) && !is_global(x)
 
 is_global <- function(scope) identical(scope, globalenv())
 
@@ -92,14 +99,12 @@ attached_data <- function() {
 # `all` the names in a function, and the `free` ones that it may read as variables from outside:
 # not its arguments, nor what a top-level statement assigns before any use.
 names_used <- function(fn) {
-  body <- body(fn)
-  statements <- if (is.call(body) && identical(body[[1L]], quote(`{`))) as.list(body) else list(body)
+  statements <- if (is_call_to(body(fn), "{")) as.list(body(fn)) else list(body(fn))
+  statements <- c(as.list(formals(fn)), statements)
   local <- names(formals(fn))
   all <- free <- character()
-  for (statement in c(as.list(formals(fn)), statements)) {
-    if (missing(statement)) next
-    assigns <- is.call(statement) && is.name(statement[[1L]]) &&
-      as.character(statement[[1L]]) %in% c("<-", "=", "for") && is.name(statement[[2L]])
+  for (statement in statements[vapply(statements, reads_names, NA)]) {
+    assigns <- is_call_to(statement, c("<-", "=", "for")) && is.name(statement[[2L]])
     found <- all.names(if (assigns) statement[-2L] else statement)
     # `all.names()` skips the defaults of an inner function's arguments.
     if ("function" %in% found) found <- c(found, inner_defaults(statement))
@@ -108,6 +113,13 @@ names_used <- function(fn) {
     if (assigns) local <- c(local, as.character(statement[[2L]]))
   }
   list(all = unique(all[nzchar(all)]), free = free)
+}
+
+# False for constants, and for the empty name of an argument with no default.
+reads_names <- function(expr) is.call(expr) || is.name(expr) && nzchar(expr)
+
+is_call_to <- function(expr, names) {
+  is.call(expr) && is.name(expr[[1L]]) && as.character(expr[[1L]]) %in% names
 }
 
 inner_defaults <- function(expr) {

@@ -116,7 +116,7 @@ check_constraint_shape <- function(kind, value, name) {
   is_square <- is.matrix(value) && nrow(value) == ncol(value)
   if (if (needs_matrix) !is_square else sum(dim(value) > 1L) > 1L) {
     abort(
-      "argument", code(name), " is ", describe(value), ", but the constraint \"", kind, "\" is for ",
+      "argument", code(name), " is ", describe(value), ", but \"", kind, "\" is for ",
       if (needs_matrix) "a square matrix" else "a vector", ".\nChange its shape in `init`."
     )
   }

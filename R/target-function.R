@@ -9,7 +9,7 @@
 #' @return A function of `at` and `gradient = FALSE`. `at` is shaped like the target's `init`, or is
 #'   a flat vector in the order of `unlist(init)`. With `gradient = TRUE`, the value has the
 #'   gradient as a flat vector in its attribute `"gradient"`. The function keeps the values that the
-#'   target's variables had when it was made.
+#'   target's variables had when it was made, unless it changes some of them with `<<-`.
 #' @examples
 #' banana <- target(function(a, b) -(1 - a)^2 - 10 * (b - a^2)^2, init = list(a = 0, b = 0))
 #' f <- as.function(banana)
@@ -20,7 +20,7 @@
 #' @export
 as.function.ergodic_target <- function(x, ...) {
   check_dots_empty(...)
-  density_function(snapshot(x))
+  density_function(snapshot(x, keep_effects = TRUE))
 }
 
 density_function <- function(target) {

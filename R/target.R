@@ -100,31 +100,29 @@ target_functions <- function(target) Filter(is.function, unclass(target))
 # A sampler's `x` and `...` as a target.
 as_target <- function(x, ...) {
   if (missing(x)) abort("argument", "`x` is missing.\nGive a log density function, or a target.")
-  names <- ...names() %||% character(...length())
-  names[is.na(names)] <- ""
-  if (inherits(x, "ergodic_target")) {
-    return(update_target(x, names, ...))
-  }
-  if (!is.function(x)) abort_argument("x", "a log density function or a target", x)
+  given <- list(...)
+  names <- names(given) %||% character(length(given))
   if (!"init" %in% names) names[match("", names, 0L)] <- "init"
   is_unused <- !names %in% names(formals(target))[-1L] | duplicated(names)
   if (any(is_unused)) abort_unused(names[is_unused])
-  do.call(target, c(list(x), structure(list(...), names = names)), quote = TRUE)
+  names(given) <- names
+
+  if (inherits(x, "ergodic_target")) {
+    return(update_target(x, given))
+  }
+  if (!is.function(x)) abort_argument("x", "a log density function or a target", x)
+  do.call(target, c(list(x), given), quote = TRUE)
 }
 
 # A run may give a target another `engine` or another `init` of the same shape.
-update_target <- function(target, names, ...) {
-  if (!"init" %in% names) names[match("", names, 0L)] <- "init"
-  fixed <- intersect(names, c("data", "lower", "upper", "constraint", "gradient"))
+update_target <- function(target, given) {
+  fixed <- setdiff(names(given), c("init", "engine"))
   if (length(fixed)) {
     abort(
       "unused_argument", code(fixed), " cannot be given with a target.\n",
       "Give it to `target()` or `bayes_model()`."
     )
   }
-  is_unused <- !names %in% c("init", "engine") | duplicated(names)
-  if (any(is_unused)) abort_unused(names[is_unused])
-  given <- structure(list(...), names = names)
   if (!is.null(given$engine)) target$engine <- check_engine(given$engine)
   if (!is.null(given$init)) {
     start <- check_start(given$init, target$parameters, target$support, "init")

@@ -117,7 +117,7 @@ test_that("NaN is rejected and counted, and is no place to start", {
   expect_output(print(fit), "proposals gave NaN")
 
   expect_abort(suppressWarnings(short_run(log_gamma, -1)), "start", "NaN at the start")
-  expect_abort(suppressWarnings(short_run(log_gamma, 1, chain_inits = c(1, -1))), "start", "chain 2")
+  suppressWarnings(expect_abort(short_run(log_gamma, 1, chain_inits = 1:0), "start", "chain 2"))
 })
 
 test_that("gradient samplers stay within a wall of -Inf", {
@@ -150,8 +150,8 @@ test_that("tuning survives poor starts and scales", {
     expect_moments(sample_quietly(sampler, standard_normal, c(0, 1e-12)), c(0, 0), c(1, 1))
     fit <- sample_quietly(sampler, function(x) 3 * x - exp(x), 30, draws = 2000)
     expect_moments(fit, 0.922784, sqrt(0.394934))
-    fit <- sample_quietly(sampler, function(x) -sum((x / c(1e-3, 1e3))^2) / 2, c(0, 0))
-    expect_moments(fit, c(0, 0), c(1e-3, 1e3))
+    fit <- sample_quietly(sampler, function(x) -sum((x / c(1e-5, 1e5))^2) / 2, c(0, 0))
+    expect_moments(fit, c(0, 0), c(1e-5, 1e5))
   }
 })
 
@@ -198,6 +198,7 @@ test_that("bad settings are refused by name", {
   expect_abort(mh(standard_normal, 0, proposal = rnorm), "argument", "`proposal`")
   expect_abort(mh(standard_normal, 0, draws = 2e9), "memory")
   expect_abort(mh(standard_normal, 0, iterations = 10), "unused_argument", "`iterations`")
+  expect_abort(mh(target(standard_normal, 0), n = 10), "unused_argument", "`n`")
   expect_abort(mh(standard_normal, 0, 10), "unused_argument")
   expect_abort(mh("f", 0), "argument", "`x`")
   expect_abort(mh(standard_normal), "argument", "`init`")

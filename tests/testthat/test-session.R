@@ -40,7 +40,8 @@ test_that("an error in a user's function arrives as that same condition", {
   own <- errorCondition("100% {wrong} %*%", class = "own_error", value = 7)
   for (engine in c("R", "auto")) {
     run <- function(f) suppressMessages(mh(f, 0, proposal_sd = 2, seed = 1, engine = engine))
-    expect_identical(tryCatch(run(function(x) if (x > 3) stop(own) else -x^2), error = identity), own)
+    error <- tryCatch(run(function(x) if (x > 3) stop(own) else -x^2), error = identity)
+    expect_identical(error, own)
     error <- expect_error(run(function(x) if (x > 3) stop("100% {wrong}") else -x^2), "100%")
     expect_s3_class(error, "simpleError")
     expect_identical(conditionMessage(error), "100% {wrong}")

@@ -7,7 +7,7 @@ received <- function(fn, ...) {
     0
   })
   fit <- mh(fn, ..., proposal_sd = 1e-300, chains = 1, warmup = 0, draws = 1, engine = "R")
-  list(arguments = seen, variables = variables_of(fit))
+  list(arguments = seen, variables = dimnames(fit$draws)$variable)
 }
 
 function_of <- function(...) suppressMessages(as.function(target(...)))
@@ -102,7 +102,8 @@ test_that("as.function() takes points in any shape, and adds no Jacobian", {
   )
   for (at in points) expect_equal(f(at, gradient = TRUE), want, tolerance = 1e-6)
   expect_identical(f(c(1, 2, 3)), -14)
-  for (at in list(1:2, "a", list(z = 1, s = 2:3), list(z = 1:2, t = 3))) expect_abort(f(at), "shape")
+  wrong <- list(1:2, "a", list(z = 1, s = 2:3), list(z = 1:2, t = 3))
+  for (at in wrong) expect_abort(f(at), "shape")
   expect_abort(f(1:3, gradient = NA), "argument")
 
   copy <- unserialize(serialize(f, NULL))
@@ -128,7 +129,7 @@ test_that("a snapshot follows closures, lists and environments, and keeps nothin
   d <- 100
   helpers <- list(get_b = function() b)
   count_down <- function(n) if (n > 0) count_down(n - 1) else 1000
-  x <- unread <- "not the model's"
+  x <- unread <- toupper("private")
   make <- function(unused) {
     function(x) {
       unread <- (function(k = d) k)()
@@ -138,7 +139,7 @@ test_that("a snapshot follows closures, lists and environments, and keeps nothin
   kept <- snapshot(make())
   store$a <- b <- d <- count_down <- 0
   expect_equal(kept(0), 1111)
-  expect_length(grepRaw("not the model's", serialize(removeSource(kept), NULL), fixed = TRUE), 0)
+  expect_length(grepRaw(toupper("private"), serialize(kept, NULL), fixed = TRUE), 0)
 })
 
 test_that("a user's gradient is checked, and used in R", {

@@ -7,6 +7,7 @@ mod kernel;
 mod metric;
 mod metropolis;
 mod run;
+mod spread;
 mod warmup;
 
 pub use chain::{Chain, Tally, sample};

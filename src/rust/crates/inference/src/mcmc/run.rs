@@ -36,10 +36,10 @@ pub fn run<M: Density + Model + Send, K: Kernel<M> + Send>(
                 chain.disperse()?;
             }
         }
+        let starts: Vec<_> = chains.iter().map(|chain| chain.state.clone()).collect();
         warm_up(chains, plan.warmup, workers)?;
-        let before: Vec<_> = chains.iter().map(|chain| chain.state.clone()).collect();
         sample(chains, plan.draws, plan.thin, output, workers)?;
-        chains.iter_mut().zip(&before).try_for_each(|(chain, before)| check_proper(chain, before))
+        chains.iter_mut().zip(&starts).try_for_each(|(chain, start)| check_proper(chain, start))
     })
 }
 
@@ -94,18 +94,28 @@ impl<M, K: Kernel<M>> Chain<M, K> {
     }
 }
 
-/// Follows a chain that was still climbing while its draws were kept. A proper density soon turns
-/// down along that line, and the search stops as soon as it does.
-fn check_proper<M: Density, K: Kernel<M>>(chain: &mut Chain<M, K>, before: &State) -> Result<()> {
+/// Follows a chain that has climbed far, or climbed and then stuck, further along the line from
+/// its start. A proper density soon turns down, and the search stops as soon as it does.
+fn check_proper<M: Density + Model, K: Kernel<M>>(
+    chain: &mut Chain<M, K>,
+    start: &State,
+) -> Result<()> {
+    const STUCK: f64 = 0.01;
+    const NEAR_OVERFLOW: f64 = 1e300;
+
     let State { position, log_density, .. } = &chain.state;
-    // Only kernels with a metric move in a continuous space.
-    let is_continuous = chain.kernel.tuning().is_some();
-    if !is_continuous || log_density - before.log_density < implausible_change(position.len()) {
+    if chain.model.record(position).iter().any(|value| value.abs() > NEAR_OVERFLOW) {
+        return Err(Error::improper("The log density let a chain run off to infinity"));
+    }
+    let is_stuck = chain.tally.acceptance() < STUCK;
+    let innocent_rise = if is_stuck { 0.0 } else { implausible_change(position.len()) };
+    // Only kernels with a metric are known to move in a continuous space.
+    if chain.kernel.tuning().is_none() || log_density - start.log_density <= innocent_rise {
         return Ok(());
     }
     let (mut point, mut highest) = (position.clone(), *log_density);
-    for doubling in -6..60 {
-        for ((point, now), then) in point.iter_mut().zip(position).zip(&before.position) {
+    for doubling in -16..60 {
+        for ((point, now), then) in point.iter_mut().zip(position).zip(&start.position) {
             *point = now + 2.0_f64.powi(doubling) * (now - then);
         }
         chain.tally.evaluations += 1;

@@ -1,9 +1,8 @@
 //! Warm-up: chains run in windows, tuning their step sizes alone and pooling what they saw of the
 //! target's shape at the end of each. Windows end at fixed points, so threads cannot change that.
 
-use nalgebra::{DMatrix, DVector};
-
-use super::{Chain, Kernel, Metric};
+use super::spread::Spread;
+use super::{Chain, Kernel, Metric, State};
 use crate::{Error, Result, Workers};
 
 /// Above this dimension only variances are estimated.
@@ -53,17 +52,17 @@ pub fn warm_up<M: Send, K: Kernel<M> + Send>(
 ) -> Result<()> {
     let mut shared = chains[0].kernel.tuning().cloned();
     let unit_step_size = shared.as_ref().map_or(1.0, |tuning| tuning.step_size);
-    for (length, learns_shape) in windows(iterations) {
+    for (length, stage) in windows(iterations, chains[0].state.position.len()) {
         let mut jobs: Vec<_> = chains
             .iter_mut()
-            .map(|chain| (chain, shared.as_ref().map(|tuning| Window::new(tuning, learns_shape))))
+            .map(|chain| (chain, shared.as_ref().map(|tuning| Window::new(tuning, stage))))
             .collect();
         workers.for_each(&mut jobs, |_, (chain, window)| {
             (0..length).try_for_each(|_| {
                 let transition = chain.step(workers.interrupt())?;
                 match (window.as_mut(), chain.kernel.tuning()) {
                     (Some(window), Some(tuning)) => {
-                        window.observe(&chain.state.position, transition.probability(), tuning)
+                        window.observe(&chain.state, transition.probability(), tuning)
                     }
                     _ => Ok(()),
                 }
@@ -71,7 +70,7 @@ pub fn warm_up<M: Send, K: Kernel<M> + Send>(
         })?;
         let seen: Vec<_> = jobs.into_iter().filter_map(|(_, window)| window).collect();
         if let Some(shared) = &mut shared {
-            pool(&seen, unit_step_size, shared);
+            pool(&seen, stage, unit_step_size, shared);
             for tuning in chains.iter_mut().filter_map(|chain| chain.kernel.tuning()) {
                 tuning.clone_from(shared);
             }
@@ -81,22 +80,33 @@ pub fn warm_up<M: Send, K: Kernel<M> + Send>(
     Ok(())
 }
 
-/// Each window's length, and whether it learns the shape. Many short windows let scales grow by
-/// orders of magnitude; longer ones then refine them; the last settles the step size.
-fn windows(iterations: u64) -> Vec<(u64, bool)> {
-    const ENDS_IN_PERCENT: [u64; 10] = [3, 6, 9, 12, 16, 21, 28, 40, 55, 85];
+/// What a window learns of the target's shape.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Nothing: chains are on their way in, or the step size is settling for good.
+    Steps,
+    /// Many short windows, which let scales grow by orders of magnitude.
+    Explore,
+    /// Longer ones, which trust only the draws.
+    Refine,
+}
+
+/// Each window's length and stage.
+fn windows(iterations: u64, dimension: usize) -> Vec<(u64, Stage)> {
     const SHORTEST: u64 = 20;
 
+    let percent = |share: u64| iterations * share / 100;
+    let short = (12 * dimension as u64).clamp(percent(1), percent(3)).max(SHORTEST);
+    let exploring = (1..=percent(40) / short).map(|count| (count * short, Stage::Explore));
     let mut windows = Vec::new();
     let mut done = 0;
-    for end in ENDS_IN_PERCENT.map(|percent| iterations * percent / 100) {
+    for (end, stage) in exploring.chain([55, 85].map(|share| (percent(share), Stage::Refine))) {
         if end - done >= SHORTEST {
-            // The first window is mostly the way in from the start.
-            windows.push((end - done, done > 0));
+            windows.push((end - done, if done == 0 { Stage::Steps } else { stage }));
             done = end;
         }
     }
-    windows.extend((iterations > done).then_some((iterations - done, false)));
+    windows.extend((iterations > done).then_some((iterations - done, Stage::Steps)));
     windows
 }
 
@@ -108,23 +118,23 @@ struct Window {
 }
 
 impl Window {
-    fn new(tuning: &Tuning, learns_shape: bool) -> Self {
+    fn new(tuning: &Tuning, stage: Stage) -> Self {
         let dimension = tuning.metric.dimension();
         let is_dense = tuning.adapts_metric && (2..=LARGEST_DENSE).contains(&dimension);
-        let needs_spread = learns_shape && (tuning.adapts_metric || tuning.measures_reach);
+        let needs_spread = stage != Stage::Steps && (tuning.adapts_metric || tuning.measures_reach);
         Self {
             step_size: tuning.adapts_step_size.then(|| DualAveraging::new(tuning.step_size)),
             spread: needs_spread.then(|| Spread::new(dimension, is_dense)),
         }
     }
 
-    fn observe(&mut self, position: &[f64], acceptance: f64, tuning: &mut Tuning) -> Result<()> {
+    fn observe(&mut self, state: &State, acceptance: f64, tuning: &mut Tuning) -> Result<()> {
         if let Some(spread) = &mut self.spread {
-            spread.add(position, acceptance);
+            spread.add(state, acceptance);
         }
         if let Some(search) = &mut self.step_size {
             tuning.step_size = search.update(acceptance - tuning.target_acceptance);
-            if position.iter().any(|value| value.abs() > ESCAPED) {
+            if state.position.iter().any(|value| value.abs() > ESCAPED) {
                 return Err(Error::improper("The log density let a chain run off to infinity"));
             }
         }
@@ -133,7 +143,7 @@ impl Window {
 }
 
 /// `unit_step_size` is the kernel's guess for a metric that matches the target.
-fn pool(windows: &[Window], unit_step_size: f64, tuning: &mut Tuning) {
+fn pool(windows: &[Window], stage: Stage, unit_step_size: f64, tuning: &mut Tuning) {
     // The lower median, so that neither a stuck chain nor one in a wide mode sets the pace.
     let mut step_sizes: Vec<_> =
         windows.iter().filter_map(|window| Some(window.step_size.as_ref()?.settled())).collect();
@@ -143,7 +153,8 @@ fn pool(windows: &[Window], unit_step_size: f64, tuning: &mut Tuning) {
     }
 
     let spreads: Vec<_> = windows.iter().filter_map(|window| window.spread.as_ref()).collect();
-    let Some((variances, metric)) = Spread::pooled(&spreads) else { return };
+    let extrapolates = tuning.adapts_metric && stage == Stage::Explore;
+    let Some((variances, metric)) = Spread::pooled(&spreads, extrapolates) else { return };
     if tuning.adapts_metric {
         tuning.metric = metric;
         tuning.step_size = unit_step_size;
@@ -183,64 +194,5 @@ impl DualAveraging {
 
     fn settled(&self) -> f64 {
         self.average.exp()
-    }
-}
-
-/// Welford's running sums of squares, and of products where the metric is to be dense.
-struct Spread {
-    count: f64,
-    /// The expected number of accepted steps.
-    moves: f64,
-    mean: DVector<f64>,
-    deviation: DVector<f64>,
-    squares: DVector<f64>,
-    /// Only the lower triangle is kept.
-    products: Option<DMatrix<f64>>,
-}
-
-impl Spread {
-    fn new(dimension: usize, is_dense: bool) -> Self {
-        let zeros = DVector::zeros(dimension);
-        let products = is_dense.then(|| DMatrix::zeros(dimension, dimension));
-        let (mean, deviation) = (zeros.clone(), zeros.clone());
-        Self { count: 0.0, moves: 0.0, mean, deviation, squares: zeros, products }
-    }
-
-    fn add(&mut self, position: &[f64], acceptance: f64) {
-        self.count += 1.0;
-        self.moves += acceptance;
-        let weight = 1.0 - 1.0 / self.count;
-        self.deviation.copy_from_slice(position);
-        self.deviation -= &self.mean;
-        self.mean.axpy(1.0 / self.count, &self.deviation, 1.0);
-        self.squares.cmpy(weight, &self.deviation, &self.deviation, 1.0);
-        if let Some(products) = &mut self.products {
-            products.syger(weight, &self.deviation, &self.deviation, 1.0);
-        }
-    }
-
-    /// The variances within chains, and a metric to match; `None` if the chains hardly moved.
-    fn pooled(spreads: &[&Self]) -> Option<(DVector<f64>, Metric)> {
-        let (first, rest) = spreads.split_first()?;
-        let degrees: f64 = spreads.iter().map(|spread| spread.count - 1.0).sum();
-        let moves: f64 = spreads.iter().map(|spread| spread.moves).sum();
-        let squares = rest.iter().fold(first.squares.clone(), |sum, next| sum + &next.squares);
-        let variances = squares / degrees;
-        if moves < 3.0 || !variances.iter().all(|variance| variance.is_normal()) {
-            return None;
-        }
-        let products = spreads.iter().filter_map(|spread| spread.products.clone());
-        let factor = products.reduce(|sum, next| sum + next).and_then(|products| {
-            // Few moves give spurious correlations, which would trap the chain in a subspace.
-            let trust = moves / (moves + (variances.len() as f64).powi(2));
-            let mut covariance = products * (trust / degrees);
-            covariance.set_diagonal(&variances);
-            covariance.cholesky()
-        });
-        let metric = match factor {
-            Some(factor) => Metric::from_factor(factor.unpack().as_slice()),
-            None => Metric::Diagonal(variances.iter().map(|variance| variance.sqrt()).collect()),
-        };
-        Some((variances, metric))
     }
 }
