@@ -30,6 +30,47 @@ impl Builder {
             Op::Binary(Binary::Add, a, b) => {
                 self.detach_shift(a, b).or_else(|| self.detach_shift(b, a))
             }
+            Op::Select(test, a, b) => self.either_log(test, a, b),
+            _ => None,
+        }
+    }
+
+    /// A choice between `log(p)` and `log(1 - p)`, as in a Bernoulli density, with one call.
+    fn either_log(&mut self, test: Var, a: Var, b: Var) -> Option<Var> {
+        if self.level(a) < self.level(test) {
+            // Both calls are outside the loop that chooses.
+            return None;
+        }
+        match (self.op(a), self.op(b)) {
+            (Op::Unary(Unary::Neg, a), Op::Unary(Unary::Neg, b)) => {
+                let either = self.either_log(test, a, b)?;
+                Some(self.neg(either))
+            }
+            (Op::Call(f @ (Softplus | LogPnorm), [x, ..]), Op::Call(g, [y, ..])) if f == g => {
+                let (x, sign) = match (self.op(x), self.op(y)) {
+                    (Op::Unary(Unary::Neg, of), _) if of == y => (y, -1.0),
+                    _ if self.neg(x) == y => (x, 1.0),
+                    _ => return None,
+                };
+                let (sign, opposite) = (self.float(sign), self.float(-sign));
+                let sign = self.select(test, sign, opposite);
+                let signed = self.mul(x, sign);
+                Some(self.call(f, &[signed]))
+            }
+            // Fusion may yet show that a loaded `p` is one of the cases above.
+            (Op::Call(Log, [p, ..]), Op::Call(Log1p, [minus_p, ..]))
+                if !matches!(self.op(p), Op::Load(..)) && self.neg(p) == minus_p =>
+            {
+                let (zero, one) = (self.float(0.0), self.float(1.0));
+                let q = self.sub(one, p);
+                let chosen = self.select(test, p, q);
+                // What rounding took from `q`, which is the whole logarithm when `p` is tiny.
+                let rounded_p = self.sub(one, q);
+                let lost = self.sub(rounded_p, p);
+                let lost = self.select(test, zero, lost);
+                let (log, lost) = (self.log(chosen), self.detach(lost));
+                Some(self.add(log, lost))
+            }
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ mod map;
 use crate::special::elementary::{log1m_exp, log1p, logistic, softplus};
 use crate::special::gamma::{self, digamma, digamma_rise, polygammas};
 use crate::special::incomplete_beta::Point;
-use crate::special::{arithmetic, choose, incomplete_gamma, normal, quantile, student};
+use crate::special::{arithmetic, choose, density, incomplete_gamma, normal, quantile, student};
 use std::f64::consts::{LOG2_E, LOG10_E};
 
 /// Defines [`Function`] from rows of `Name(arguments) = value, [partial derivatives];`.
@@ -20,7 +20,7 @@ macro_rules! functions {
         /// A function of up to four numbers, with R's results at the edges of its domain.
         ///
         /// An `upper` argument is 1 for the upper tail and 0 for the lower. Gamma distributions
-        /// have unit scale.
+        /// have unit scale unless they take one.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Function {
             $($(
@@ -140,6 +140,27 @@ functions! {
         Lchoose(n, k) = choose::lchoose(n, k), [choose::lchoose_slope(n, k), 0.0];
         /// is `lgamma(a + n) - lgamma(a)`, without cancellation.
         LogRising(a, n) = gamma::log_rising(a, n), [digamma_rise(a, n), digamma(a + n)];
+
+        LogDgamma(x, shape, scale) = density::gamma(x, shape, scale), [
+            density::gamma_slopes(x, shape, scale)[0],
+            density::gamma_slopes(x, shape, scale)[1],
+            density::gamma_slopes(x, shape, scale)[2]
+        ];
+        LogDbeta(x, a, b) = density::beta(x, a, b), [
+            density::beta_slopes(x, a, b)[0],
+            density::beta_slopes(x, a, b)[1],
+            density::beta_slopes(x, a, b)[2]
+        ];
+        /// needs a valid count, as do the next two.
+        LogDpois(count, mean) = density::poisson(count, mean),
+            [0.0, density::poisson_slope(count, mean)];
+        LogDbinom(count, size, prob) = density::binomial(count, size, prob),
+            [0.0, 0.0, density::binomial_slope(count, size, prob)];
+        LogDnbinom(count, size, mean) = density::negative_binomial(count, size, mean), [
+            0.0,
+            density::negative_binomial_slopes(count, size, mean)[0],
+            density::negative_binomial_slopes(count, size, mean)[1]
+        ];
 
         Pnorm(z) = normal::cdf(z), [normal::density(z)];
         LogPnorm(z) = normal::log_cdf(z), [normal::log_cdf_slope(z)];

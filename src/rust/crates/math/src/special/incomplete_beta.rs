@@ -57,6 +57,11 @@ impl Point {
             + b.chain(0.0, || self.log_y + digamma_rise(q, p))
     }
 
+    /// The log of `x^a y^b / B(a, b)`, for positive and finite shapes.
+    pub fn log_kernel(self, a: f64, b: f64) -> f64 {
+        self.log_density::<0>(a.into(), b.into()).value
+    }
+
     /// The lower tail, at a point that is not much above the mean.
     fn lower_tail<const N: usize>(self, a: Dual<N>, b: Dual<N>) -> Tail<N> {
         let Self { x, y, .. } = self;

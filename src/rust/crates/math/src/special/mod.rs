@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 pub mod choose;
+pub mod density;
 mod dual;
 pub mod elementary;
 pub mod gamma;

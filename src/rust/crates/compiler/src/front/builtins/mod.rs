@@ -11,6 +11,7 @@ mod attributes;
 mod combine;
 mod conditions;
 mod construct;
+mod distributions;
 mod language;
 mod lists;
 mod maths;
@@ -112,7 +113,7 @@ impl Builtin {
 }
 
 fn entries() -> impl Iterator<Item = &'static Builtin> {
-    FAMILIES.iter().copied().flatten()
+    FAMILIES.iter().chain(distributions::FAMILIES).copied().flatten()
 }
 
 pub fn find(package: &str, name: &str) -> Option<&'static Builtin> {
