@@ -214,6 +214,8 @@ impl Context<'_> {
             None => self.obstacle("it is not among the functions that compile"),
         };
         match self.inline_hidden(function, args) {
+            // Code that can only fail has more likely met something that we do not model.
+            Err(Stop::Failed) => Err(refusal),
             Err(Stop::Obstacle(obstacle)) if obstacle.call == self.call => Err(refusal),
             result => result,
         }
