@@ -10,7 +10,7 @@ host_lookup <- function(env, name, is_function) {
 }
 
 host_closure <- function(fn) {
-  if (!is.primitive(fn)) list(formals = formals(fn), body = body(fn), env = environment(fn))
+  if (!is.primitive(fn)) list(formals = formals(fn), body = plain_body(fn), env = environment(fn))
 }
 
 # The package that a function is from, if any, and then its name there, if that can be found.

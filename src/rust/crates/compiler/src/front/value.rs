@@ -85,6 +85,8 @@ pub enum Class {
     DataFrame,
     /// A long list of arrays of one shape, held as one array with an extra, last dimension.
     Stack,
+    /// What `dist()` gives: the lower triangle of a matrix.
+    Distances,
     /// What `try()` gives after an error.
     TryError,
     /// Only R knows its methods.

@@ -135,6 +135,7 @@ fn kind(cx: &mut Context, args: &Args) -> Res<Kind> {
         }
         (_, Class::Factor(_)) => Some("factor"),
         (_, Class::DataFrame) => Some("data.frame"),
+        (_, Class::Distances) => Some("dist"),
         (_, Class::TryError) => Some("try-error"),
         (_, Class::Plain | Class::Decorated | Class::Stack) => None,
     };
@@ -224,6 +225,7 @@ fn convert(cx: &mut Context, args: &Args, mode: Mode) -> Res<Value> {
             cx.insist(are_scalars, "'list' object cannot be coerced to a number")?;
             flat
         }
+        Value::Array(x) if matches!(x.attrs.class, Class::Distances) => x.clone(),
         x if mode == Mode::Text => cx.atomic(x)?,
         x => cx.numeric(x)?,
     };

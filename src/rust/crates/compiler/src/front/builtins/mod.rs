@@ -12,6 +12,8 @@ mod combine;
 mod conditions;
 mod construct;
 mod distributions;
+mod elimination;
+mod hints;
 mod language;
 mod lists;
 mod maths;
@@ -20,6 +22,7 @@ mod products;
 mod reduce;
 mod refused;
 mod reshape;
+mod search;
 mod subassign;
 mod subscript;
 mod subset;
@@ -45,6 +48,8 @@ const FAMILIES: &[&[Builtin]] = &[
     combine::BUILTINS,
     conditions::BUILTINS,
     construct::BUILTINS,
+    elimination::BUILTINS,
+    hints::BUILTINS,
     language::BUILTINS,
     refused::BUILTINS,
     lists::BUILTINS,
@@ -52,6 +57,7 @@ const FAMILIES: &[&[Builtin]] = &[
     products::BUILTINS,
     reduce::BUILTINS,
     reshape::BUILTINS,
+    search::BUILTINS,
     subassign::BUILTINS,
     subset::BUILTINS,
     triangular::BUILTINS,
