@@ -196,8 +196,11 @@ impl Context<'_> {
             }
             (FunctionKind::Defined(definition), Some(object)) => {
                 let args = self.evaluate_all(&args)?;
-                self.fold_values(object, &args, env, false)
-                    .unwrap_or_else(|| self.inline_hidden(*definition, args))
+                // Constant arguments do not make a constant of a random draw.
+                match self.fold_values(object, &args, env, true) {
+                    Some(result) if !result.as_ref().is_err_and(Stop::is_avoidable) => result,
+                    _ => self.inline_hidden(*definition, args),
+                }
             }
             (FunctionKind::Packaged, Some(object)) => self.call_packaged(object, args, env),
             (FunctionKind::User, Some(object)) => self.inline_object(object, args),
