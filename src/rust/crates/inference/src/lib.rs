@@ -3,6 +3,7 @@
 //! Nothing here can tell compiled code from an R callback, so each algorithm is written once.
 
 pub mod abc;
+mod buffer;
 mod density;
 pub mod diagnostics;
 mod error;
@@ -13,6 +14,7 @@ mod transform;
 mod vector;
 mod workers;
 
+pub use buffer::Buffer;
 pub use density::{Density, differences};
 pub use error::{Error, Result};
 pub use replicate::replicate;

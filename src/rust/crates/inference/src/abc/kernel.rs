@@ -3,7 +3,7 @@
 use ergodic_math::Rng;
 
 use crate::mcmc::{Chain, Kernel, Model, Proposal, State, Transition, Tuning, accept};
-use crate::{Density, Result};
+use crate::{Buffer, Density, Result};
 
 /// Each thread has its own copy.
 pub trait Simulator {
@@ -49,7 +49,7 @@ impl<D: Model, S> Model for Abc<D, S> {
 /// `log_density` is the prior's, and a simulation at the state must have been near.
 pub struct AbcMetropolis<P> {
     proposal: P,
-    candidate: Vec<f64>,
+    candidate: Buffer,
 }
 
 pub(super) type AbcChain<D, S, P> = Chain<Abc<D, S>, AbcMetropolis<P>>;
@@ -73,7 +73,7 @@ impl<P: Proposal> AbcMetropolis<P> {
         if let Some(tuning) = proposal.tuning() {
             tuning.adapts_step_size = false;
         }
-        Self { proposal, candidate: vec![0.0; dimension] }
+        Self { proposal, candidate: Buffer::zeros(dimension) }
     }
 
     /// One step, with `is_near` as the judge of distances. The cheap test comes first: the two are

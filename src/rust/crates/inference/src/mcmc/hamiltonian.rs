@@ -6,7 +6,7 @@ use ergodic_math::Rng;
 
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{all_finite, fill_normal, for_dimension, squared_norm};
-use crate::{Density, Interrupt, Result};
+use crate::{Buffer, Density, Interrupt, Result};
 
 /// The most steps in a trajectory whose length is left to us.
 const MOST_STEPS: u64 = 1024;
@@ -16,7 +16,7 @@ pub struct Hamiltonian {
     tuning: Tuning,
     n_steps: Option<u64>,
     end: State,
-    momentum: Vec<f64>,
+    momentum: Buffer,
     interrupt: Interrupt,
 }
 
@@ -34,7 +34,7 @@ impl Hamiltonian {
         let first_step = (dimension as f64).powf(-0.25);
         let mut tuning = Tuning::new(dimension, step_size, metric, first_step, target);
         tuning.measures_reach = n_steps.is_none();
-        let (end, momentum) = (State::new(vec![0.0; dimension]), vec![0.0; dimension]);
+        let (end, momentum) = (State::new(vec![0.0; dimension]), Buffer::zeros(dimension));
         Self { tuning, n_steps, end, momentum, interrupt }
     }
 

@@ -3,7 +3,7 @@
 use ergodic_math::Rng;
 
 use super::Tuning;
-use crate::{Error, Result};
+use crate::{Buffer, Error, Result};
 
 /// What a kernel moves over: a density, or a prior with a simulator.
 pub trait Model {
@@ -14,16 +14,17 @@ pub trait Model {
 /// All that one step hands to the next.
 #[derive(Clone, Debug)]
 pub struct State {
-    pub position: Vec<f64>,
+    pub position: Buffer,
     pub log_density: f64,
     /// Kept up to date only by kernels that use it.
-    pub gradient: Vec<f64>,
+    pub gradient: Buffer,
 }
 
 impl State {
     /// A state that [`Kernel::refresh`] has yet to evaluate.
     pub fn new(position: Vec<f64>) -> Self {
-        Self { gradient: vec![0.0; position.len()], log_density: f64::NAN, position }
+        let gradient = Buffer::zeros(position.len());
+        Self { position: position[..].into(), log_density: f64::NAN, gradient }
     }
 }
 

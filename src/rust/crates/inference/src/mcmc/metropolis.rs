@@ -5,7 +5,7 @@ use ergodic_math::Rng;
 use super::kernel::scatter_uniformly;
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{fill_normal, for_dimension};
-use crate::{Density, Result};
+use crate::{Buffer, Density, Result};
 
 pub trait Proposal {
     fn draw(&mut self, from: &[f64], to: &mut [f64], rng: &mut Rng) -> Result<()>;
@@ -35,7 +35,7 @@ pub trait Proposal {
 #[derive(Clone, Debug)]
 pub struct RandomWalk {
     tuning: Tuning,
-    noise: Vec<f64>,
+    noise: Buffer,
 }
 
 impl RandomWalk {
@@ -45,7 +45,7 @@ impl RandomWalk {
         let n = dimension as f64;
         let step_size = metric.is_some().then_some(1.0);
         let tuning = Tuning::new(dimension, step_size, metric, 2.38 / n.sqrt(), 0.234 + 0.206 / n);
-        Self { tuning, noise: vec![0.0; dimension] }
+        Self { tuning, noise: Buffer::zeros(dimension) }
     }
 }
 
@@ -90,12 +90,12 @@ impl Proposal for RandomWalk {
 #[derive(Clone, Debug)]
 pub struct Metropolis<P> {
     proposal: P,
-    candidate: Vec<f64>,
+    candidate: Buffer,
 }
 
 impl<P> Metropolis<P> {
     pub fn new(dimension: usize, proposal: P) -> Self {
-        Self { proposal, candidate: vec![0.0; dimension] }
+        Self { proposal, candidate: Buffer::zeros(dimension) }
     }
 }
 

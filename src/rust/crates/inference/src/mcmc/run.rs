@@ -113,9 +113,9 @@ fn check_proper<M: Density + Model, K: Kernel<M>>(
     if chain.kernel.tuning().is_none() || log_density - start.log_density <= innocent_rise {
         return Ok(());
     }
-    let (mut point, mut highest) = (position.clone(), *log_density);
+    let (mut point, mut highest) = (position.to_vec(), *log_density);
     for doubling in -16..60 {
-        for ((point, now), then) in point.iter_mut().zip(position).zip(&start.position) {
+        for ((point, now), then) in point.iter_mut().zip(&**position).zip(&*start.position) {
             *point = now + 2.0_f64.powi(doubling) * (now - then);
         }
         chain.tally.evaluations += 1;

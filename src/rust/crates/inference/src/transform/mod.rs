@@ -10,7 +10,7 @@ use ergodic_math::Rng;
 pub use constraint::Constraint;
 
 use crate::mcmc::Model;
-use crate::{Density, Result, differences};
+use crate::{Buffer, Density, Result, differences};
 
 /// A constraint for each run of consecutive values.
 #[derive(Clone, Debug)]
@@ -106,14 +106,14 @@ pub struct Transformed<D> {
     inner: D,
     transform: Transform,
     is_identity: bool,
-    user: Vec<f64>,
-    slope: Vec<f64>,
+    user: Buffer,
+    slope: Buffer,
 }
 
 impl<D: Density> Transformed<D> {
     pub fn new(inner: D, transform: Transform) -> Self {
         let is_identity = transform.blocks.iter().all(|block| block.constraint == Constraint::Free);
-        let user = vec![0.0; transform.width()];
+        let user = Buffer::zeros(transform.width());
         Self { inner, transform, is_identity, slope: user.clone(), user }
     }
 

@@ -1,0 +1,56 @@
+//! Storage for the values that a chain touches at every step.
+
+use std::ops::{Deref, DerefMut};
+
+const LINE: usize = 16;
+
+/// A pair of cache lines, which processors fetch together.
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
+struct Line([f64; LINE]);
+
+/// A slice that shares no cache line with anything else. Short `Vec`s sit side by side on the heap,
+/// so chains on different threads would keep taking lines from each other.
+#[derive(Clone)]
+pub struct Buffer {
+    lines: Vec<Line>,
+    length: usize,
+}
+
+impl Buffer {
+    pub fn zeros(length: usize) -> Self {
+        Self { lines: vec![Line([0.0; LINE]); length.div_ceil(LINE)], length }
+    }
+}
+
+impl From<&[f64]> for Buffer {
+    fn from(values: &[f64]) -> Self {
+        let mut buffer = Self::zeros(values.len());
+        buffer.copy_from_slice(values);
+        buffer
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        // SAFETY: lines are doubles with no padding, and there are at least `length` of them.
+        unsafe { std::slice::from_raw_parts(self.lines.as_ptr().cast(), self.length) }
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        // SAFETY: as in `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), self.length) }
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.deref().fmt(formatter)
+    }
+}
