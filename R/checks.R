@@ -114,7 +114,8 @@ check_result_size <- function(values, mend) {
 # The upper Cholesky factor of a covariance matrix of this order.
 check_covariance <- function(x, name, order) {
   if (is.data.frame(x) || is_number(x)) x <- as.matrix(x)
-  if (!is.numeric(x) || !identical(unname(dim(x)), rep(as.integer(order), 2L)) || !all(is.finite(x))) {
+  has_order <- identical(unname(dim(x)), rep(as.integer(order), 2L))
+  if (!is.numeric(x) || !has_order || !all(is.finite(x))) {
     abort_argument(name, paste("a", order, "x", order, "matrix of finite numbers"), x)
   }
   x <- matrix(as.double(x), order)

@@ -15,7 +15,7 @@
 A function of \code{at} and \code{gradient = FALSE}. \code{at} is shaped like the target's \code{init}, or is
 a flat vector in the order of \code{unlist(init)}. With \code{gradient = TRUE}, the value has the
 gradient as a flat vector in its attribute \code{"gradient"}. The function keeps the values that the
-target's variables had when it was made.
+target's variables had when it was made, unless it changes some of them with \verb{<<-}.
 }
 \description{
 Compiles a target once, and returns its log density as a function for \code{\link[=optim]{optim()}} or for a sampler
