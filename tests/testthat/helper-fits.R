@@ -3,7 +3,10 @@
 # a chain that hardly moves from passing on wide errors.
 expect_moments <- function(fit, mean, sd = NULL, transform = identity) {
   values <- as.matrix(transform(as.matrix(fit)))
-  figure <- function(f) apply(values, 2L, function(x) f(matrix(x, nrow(fit$draws))))
+  # posterior warns when it caps the effective size of draws that are better than independent.
+  figure <- function(f) {
+    apply(values, 2L, function(x) suppressWarnings(f(matrix(x, nrow(fit$draws)))))
+  }
   testthat::expect_length(mean, ncol(values))
   testthat::expect_gt(min(figure(posterior::ess_mean)), 200)
   testthat::expect_lt(max(abs(figure(base::mean) - mean) / figure(posterior::mcse_mean)), 4)
