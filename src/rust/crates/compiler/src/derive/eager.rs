@@ -119,9 +119,7 @@ impl<'a> Deriver<'a> {
             .iter()
             .map(|var| flows.get(var).map_or(Some(None), |p| self.follow(p.as_ref()?).map(Some)))
             .collect();
-        let is_constant = |seed: &Adjoint| {
-            seed.mask.is_none() && self.rewriter.builder.as_float(seed.value).is_some()
-        };
+        let is_constant = |seed: &Adjoint| seed.is_constant(&self.rewriter.builder);
         let scalable = wanted.len() == 1 && !uses_memory && has_loops(std::slice::from_ref(stmt));
         let (seeds, unscaled) = match known {
             Some(seeds) if !scalable || seeds.iter().flatten().all(is_constant) => (seeds, None),
@@ -230,8 +228,9 @@ impl<'a> Deriver<'a> {
             Some(None) => terms.clear(),
             Some(Some(scale)) => {
                 for (_, term) in &mut terms {
-                    let sparse = scale.sparse || term.sparse;
-                    *term = Adjoint { sparse, ..scale.times(term.value, builder) };
+                    let found = term.masked(builder);
+                    let scaled = scale.times(found, builder);
+                    *term = if term.sparse { scaled.made_sparse(builder) } else { scaled };
                 }
             }
         }

@@ -54,6 +54,12 @@ impl<'a> Deriver<'a> {
             let value = adjoint.masked(builder);
             return builder.push(Stmt::AddTo { buf, index, value });
         }
+        if let Op::Binary(Binary::Add | Binary::Sub, a, b) = written
+            && self.activity.has(a)
+            && self.activity.has(b)
+        {
+            adjoint = adjoint.before_sharing(builder);
+        }
         let is_square = matches!(written, Op::Binary(Binary::Mul, a, b) if a == b);
         if is_square {
             adjoint = adjoint.times(builder.float(2.0), builder);
@@ -183,9 +189,7 @@ impl<'a> Deriver<'a> {
         pairs.extend(terms.iter().map(|(_, [a, b])| (a.0, b.0)));
         let mut outs = builder.join(test, then, otherwise, &pairs);
         let joined = terms.iter().zip(outs.split_off(values));
-        let joined = joined.map(|(&(var, [a, b]), value)| {
-            (var, Adjoint { value, mask: None, sparse: a.1 || b.1 })
-        });
+        let joined = joined.map(|(&(var, [a, b]), value)| (var, Adjoint::new(value, a.1 || b.1)));
         (outs, joined.collect())
     }
 
@@ -265,6 +269,6 @@ impl Totals {
 
     pub fn close(self, outs: &[Var]) -> Vec<(Var, Adjoint)> {
         let totals = self.0.into_iter().zip(outs);
-        totals.map(|((var, sparse), &value)| (var, Adjoint { value, mask: None, sparse })).collect()
+        totals.map(|((var, sparse), &value)| (var, Adjoint::new(value, sparse))).collect()
     }
 }

@@ -47,7 +47,7 @@ pub fn pull_back(
             let slope = b.select(undefined, flat, y);
             adjoint.times(slope, b)
         }
-        Op::Binary(Binary::Scale, x, _) => Adjoint { sparse: true, ..adjoint.times(x, b) },
+        Op::Binary(Binary::Scale, x, _) => adjoint.times(x, b).made_sparse(b),
         Op::Binary(extreme @ (Binary::Max | Binary::Min), x, y) => {
             let second_wins = if extreme == Binary::Max { b.lt(x, y) } else { b.lt(y, x) };
             adjoint.only_if(second_wins, !first, b)
@@ -55,9 +55,11 @@ pub fn pull_back(
         Op::Select(test, ..) => adjoint.only_if(test, operand == 1, b),
         Op::Call(function, args) => {
             let slope = slope(b, function, args, result, operand);
-            // A term of log(0) has no weight in a log of a sum of exponentials.
-            let sparse = adjoint.sparse || function == Function::Log;
-            Adjoint { sparse: adjoint.sparse, ..Adjoint { sparse, ..adjoint }.times(slope, b) }
+            if function == Function::Log && !adjoint.sparse {
+                // A term of log(0) has no weight in a log of a sum of exponentials.
+                return adjoint.made_sparse(b).times(slope, b).made_dense();
+            }
+            adjoint.times(slope, b)
         }
         _ => unreachable!("{op:?} has no derivative"),
     }

@@ -237,6 +237,13 @@ impl Builder {
                 }
                 self.remember(Key::Check(ok), 0, region);
             }
+            Stmt::AddTo { buf, index, value }
+                if self.available.contains_key(&self.load_key(buf, index)) =>
+            {
+                let old = self.load(buf, index);
+                let sum = self.add(old, value);
+                return self.store(buf, index, sum);
+            }
             Stmt::Store { buf, index, value } => {
                 self.versions[buf.0 as usize] += 1;
                 self.remember(self.load_key(buf, index), value.0, region);

@@ -98,6 +98,7 @@ impl Builder {
         Some(match self.op(x) {
             Op::Const(scalar) => self.int(scalar.to_f64() as i64),
             Op::Unary(Unary::ToFloat, int) => int,
+            Op::Unary(Unary::Detach, a) => self.exact_int(a)?,
             Op::Unary(Unary::Neg, a) => match self.exact_int(a) {
                 Some(a) => self.times_int(a, -1),
                 None => converted(self),

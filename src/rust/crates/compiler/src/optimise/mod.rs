@@ -6,6 +6,7 @@
 
 mod coalesce;
 mod columns;
+mod counters;
 mod dead;
 mod factor;
 mod fuse;
@@ -13,11 +14,14 @@ mod initialise;
 mod logistic;
 mod loops;
 mod monomial;
+mod precompute;
 mod reciprocal;
 mod recurrence;
 mod shape;
+mod sink;
 mod split;
 mod squares;
+mod stride;
 mod survey;
 mod tabulate;
 mod tidy;
@@ -37,6 +41,7 @@ pub fn optimise(program: Program) -> Program {
     program.debug_verify("the front end");
     let mut work = Pipeline(dead::sweep(coalesce::coalesce(dead::sweep(program))));
     work.tidy();
+    work.repeat("counters", counters::derive_counters);
     work.repeat("fusion", fuse::fuse);
     if work.repeat("unrolling", unroll::unroll) {
         work.tidy();
@@ -45,21 +50,22 @@ pub fn optimise(program: Program) -> Program {
     if work.rounding("exposing", fuse::expose) {
         work.repeat("fusion", fuse::fuse);
     }
+    work.step("precomputing", precompute::precompute);
     work.rounding("reciprocals", reciprocal::share_reciprocals);
-    if work.step("tabulation", tabulate::tabulate) {
+    if work.repeat("tabulation", tabulate::tabulate) {
         work.repeat("fusion", fuse::fuse);
     }
     work.tidy();
     work.step("recurrences", recurrence::carry_elements);
-    work.step("splitting", split::split);
     work.step("unswitching", unswitch::unswitch);
+    work.step("splitting", split::split);
     work.rounding("factoring", factor::factor);
     work.rounding("squares", squares::shorten);
     if work.rounding("binary outcomes", logistic::merge_pairs) {
         work.step("tabulation", tabulate::tabulate);
     }
     work.rounding("softplus", logistic::share_softplus);
-    dead::compact(&work.0)
+    sink::sink(dead::compact(&work.0))
 }
 
 /// Optimises the derivative of an optimised program.
@@ -70,8 +76,9 @@ pub(crate) fn finish_gradient(program: Program) -> Program {
     work.rounding("reciprocals", reciprocal::share_reciprocals);
     work.step("tabulation", tabulate::tabulate);
     work.rounding("factoring", factor::factor);
+    work.rounding("striding", stride::stride);
     work.rounding("exponentials", logistic::share_exponentials);
-    dead::compact(&work.0)
+    sink::sink(dead::compact(&work.0))
 }
 
 /// Gives `None` if it finds nothing to do.

@@ -33,11 +33,22 @@ pub fn slice<'a>(
     results: impl IntoIterator<Item = Var>,
     wanted: impl Fn(&Stmt) -> bool,
 ) -> Vec<&'a Stmt> {
+    slice_given(program, block, results, &FxHashSet::default(), wanted)
+}
+
+/// As [`slice`], where the `given` variables need no statement.
+pub fn slice_given<'a>(
+    program: &Program,
+    block: &'a [Stmt],
+    results: impl IntoIterator<Item = Var>,
+    given: &FxHashSet<Var>,
+    wanted: impl Fn(&Stmt) -> bool,
+) -> Vec<&'a Stmt> {
     let mut needed: FxHashSet<Var> = results.into_iter().collect();
     let mut kept = Vec::new();
     for stmt in block.iter().rev() {
         let mut keep = wanted(stmt);
-        stmt.for_each_def(|var| keep |= needed.contains(&var));
+        stmt.for_each_def(|var| keep |= needed.contains(&var) && !given.contains(&var));
         if keep {
             walk(std::slice::from_ref(stmt), &mut |inner| {
                 inner.for_each_use(program, |var| needed.extend([var]));

@@ -1,15 +1,17 @@
 //! Splits a loop with a recurrence, which cannot be vectorised, in up to three. Costly work that
 //! does not depend on the recurrence goes before it, and costly terms of sums go after it.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loops::{LONG, Plan, replace_loops};
-use super::shape::{has_loops, is_costly, slice, sums};
+use super::shape::{has_loops, is_costly, slice, slice_given, sums};
 use crate::ir::{Binary, Buf, Carry, Loop, Op, Pass, Program, Rewriter, Stmt, Type, Var};
-use crate::ir::{any_stmt, defined, walk, written};
+use crate::ir::{any_stmt, walk, written};
 
 /// The most elements in all the buffers that pass values between the parts of one loop.
 const MAX_ELEMENTS: f64 = (1 << 24) as f64;
+/// The most sums that are considered for the last loop.
+const MAX_SUMS: usize = 16;
 
 struct Split {
     /// What the first loop passes on, and what the recurrence does.
@@ -26,7 +28,9 @@ pub fn split(program: &Program) -> Option<Program> {
         if trips < LONG || repeat.exit.is_some() || has_loops(&repeat.body) {
             return None;
         }
-        let plan = plan(program, repeat, &uses)?;
+        let sums: Vec<_> = sums(program, repeat, &uses).iter().map(|sum| sum.carry).collect();
+        let plan =
+            has_recurrence(program, repeat, &uses, &sums).then(|| plan(program, repeat, &sums))?;
         let buffers = plan.before.len() + plan.during.len();
         (buffers > 0 && trips * buffers as f64 <= MAX_ELEMENTS).then_some(plan)
     })
@@ -55,73 +59,60 @@ fn has_recurrence(program: &Program, repeat: &Loop, uses: &[u32], sums: &[Carry]
     !repeat.carries.iter().all(is_reduction) || any_stmt(&repeat.body, &looks_back)
 }
 
-fn plan(program: &Program, repeat: &Loop, uses: &[u32]) -> Option<Split> {
-    let sums: Vec<_> = sums(program, repeat, uses).iter().map(|sum| sum.carry).collect();
-    if !has_recurrence(program, repeat, uses, &sums) {
-        return None;
-    }
-    // Serial values can be had only in the recurrence. Of the rest, some are worth a table.
+fn for_each_input(program: &Program, stmt: &Stmt, mut visit: impl FnMut(Var)) {
+    walk(std::slice::from_ref(stmt), &mut |inner| inner.for_each_use(program, &mut visit));
+}
+
+fn plan(program: &Program, repeat: &Loop, sums: &[Carry]) -> Split {
     let changed = written(&repeat.body);
-    let mut serial: FxHashSet<Var> = repeat.carries.iter().map(|carry| carry.var).collect();
-    let (mut costly, mut movable) = (FxHashSet::default(), FxHashSet::default());
+    let is_pinned = |stmt: &Stmt| {
+        any_stmt(std::slice::from_ref(stmt), &|inner| {
+            !matches!(inner, Stmt::Let(_) | Stmt::If(_))
+                || inner.reads(program).is_some_and(|buf| changed.contains(&buf))
+        })
+    };
+    let costs = |stmt: &Stmt| {
+        let costs = |inner: &Stmt| matches!(*inner, Stmt::Let(var) if is_costly(program.op(var)));
+        any_stmt(std::slice::from_ref(stmt), &costs)
+    };
+    // Serial values can be had only in the recurrence. Of the rest, some are worth a table.
+    let carried = || repeat.carries.iter().map(|carry| carry.var);
+    let (mut serial, mut costly) = (FxHashSet::from_iter(carried()), FxHashSet::default());
     for stmt in &repeat.body {
-        match *stmt {
-            Stmt::Let(var) if stmt.reads(program).is_none_or(|buf| !changed.contains(&buf)) => {
-                let op = program.op(var);
-                movable.insert(var);
-                if op.operands().any(|operand| serial.contains(&operand)) {
-                    serial.insert(var);
-                } else if program.ty(var) == Type::Float
-                    && (is_costly(op) || op.operands().any(|operand| costly.contains(&operand)))
-                {
-                    costly.insert(var);
-                }
-            }
-            _ => serial.extend(defined(std::slice::from_ref(stmt))),
-        }
+        let (mut is_serial, mut is_costly) = (is_pinned(stmt), costs(stmt));
+        for_each_input(program, stmt, |var| {
+            is_serial |= serial.contains(&var);
+            is_costly |= costly.contains(&var);
+        });
+        stmt.for_each_def(|var| match is_serial {
+            true => serial.extend([var]),
+            false => costly.extend((is_costly && program.ty(var) == Type::Float).then_some(var)),
+        });
     }
 
-    let is_sum = |carry: &&Carry| sums.iter().any(|sum| sum.var == carry.var);
-    let nexts = repeat.carries.iter().filter(|carry| !is_sum(carry)).map(|carry| carry.next);
-    let core = slice(
-        program,
-        &repeat.body,
-        nexts,
-        |stmt| !matches!(*stmt, Stmt::Let(var) if movable.contains(&var)),
-    );
-    let mut in_core = FxHashSet::default();
-    core.iter().for_each(|stmt| stmt.for_each_def(|var| in_core.extend([var])));
-
-    let mut before = Vec::new();
+    let others = || repeat.carries.iter().filter(|it| sums.iter().all(|sum| sum.var != it.var));
+    let core = slice(program, &repeat.body, others().map(|carry| carry.next), is_pinned);
+    let (mut before, mut given) = (Vec::new(), FxHashSet::from_iter(others().map(|it| it.var)));
+    for stmt in core {
+        let mut stays = is_pinned(stmt);
+        stmt.for_each_def(|var| stays |= serial.contains(&var));
+        if stays {
+            stmt.for_each_def(|var| given.extend([var]));
+            for_each_input(program, stmt, |var| before.extend(costly.get(&var)));
+        }
+    }
     // A check may guard the loads that follow it.
-    if !any_stmt(&repeat.body, &Stmt::is_check) {
-        for stmt in
-            core.iter().filter(|stmt| !matches!(stmt, Stmt::Let(var) if costly.contains(var)))
-        {
-            walk(std::slice::from_ref(stmt), &mut |inner| {
-                inner.for_each_use(program, |var| before.extend(costly.get(&var)));
-            });
-        }
+    if any_stmt(&repeat.body, &Stmt::is_check) {
+        before.clear();
     }
-    let is_passed =
-        |var: Var| serial.contains(&var) && (in_core.contains(&var) || !movable.contains(&var));
+    given.extend(&before);
+
     let (mut during, mut after) = (Vec::new(), Vec::new());
-    for sum in &sums {
-        let (mut pending, mut seen) = (vec![sum.next], FxHashSet::from_iter([sum.var]));
-        let (mut passed, mut pays) = (Vec::new(), false);
-        while let Some(var) = pending.pop() {
-            if !seen.insert(var) || before.contains(&var) {
-                continue;
-            }
-            if is_passed(var) {
-                passed.push(var);
-            } else if movable.contains(&var) {
-                pays |= is_costly(program.op(var)) && !in_core.contains(&var);
-                pending.extend(program.op(var).operands());
-            }
-        }
-        if pays {
-            during.extend(passed);
+    for sum in sums.iter().take(MAX_SUMS) {
+        let terms = slice_given(program, &repeat.body, [sum.next], &given, |_| false);
+        if terms.iter().any(|stmt| costs(stmt)) {
+            let mut pass = |var| during.extend(given.get(&var).filter(|var| serial.contains(var)));
+            terms.iter().for_each(|stmt| for_each_input(program, stmt, &mut pass));
             after.push(*sum);
         }
     }
@@ -129,7 +120,7 @@ fn plan(program: &Program, repeat: &Loop, uses: &[u32]) -> Option<Split> {
         vars.sort();
         vars.dedup();
     }
-    Some(Split { before, during, after })
+    Split { before, during, after }
 }
 
 /// Variables of the source, each with the buffer that has its value at each index.
@@ -154,29 +145,17 @@ impl<'a> Plan<'a> for Split {
         rewriter.builder.close_loop(&[], None);
 
         let carries = rewriter.open_loop(repeat);
-        replay(pass, rewriter, repeat, &before, |_| true);
+        replay(pass, rewriter, repeat, &before, repeat.body.iter().collect());
         store(rewriter, repeat, &during);
         rewriter.close_loop(repeat, &carries, &[]);
 
         open(rewriter);
         let sums = rewriter.add_carries(&self.after);
         let passed: Passed = before.into_iter().chain(during).collect();
-        let mut needed: FxHashSet<Var> = sums.iter().map(|sum| sum.next).collect();
-        for stmt in repeat.body.iter().rev() {
-            if let Stmt::Let(var) = *stmt
-                && needed.contains(&var)
-                && passed.iter().all(|entry| entry.0 != var)
-            {
-                needed.extend(source.op(var).operands());
-            }
-        }
-        replay(
-            pass,
-            rewriter,
-            repeat,
-            &passed,
-            |it| matches!(it, Stmt::Let(var) if needed.contains(var)),
-        );
+        let (given, nexts) =
+            (passed.iter().map(|it| it.0).collect(), sums.iter().map(|it| it.next));
+        let terms = slice_given(source, &repeat.body, nexts, &given, |_| false);
+        replay(pass, rewriter, repeat, &passed, terms);
         rewriter.close_loop(repeat, &sums, &[]);
     }
 }
@@ -190,23 +169,26 @@ fn store(rewriter: &mut Rewriter, repeat: &Loop, passed: &Passed) {
     }
 }
 
-/// Emits the `wanted` statements of the body, with loads for the values that were passed.
+/// Emits statements of the body, with loads standing for the values that were passed.
 fn replay<'a>(
     pass: &mut impl Pass<'a>,
     rewriter: &mut Rewriter<'a>,
     repeat: &'a Loop,
     passed: &Passed,
-    wanted: impl Fn(&Stmt) -> bool,
+    stmts: Vec<&'a Stmt>,
 ) {
+    let index = rewriter.var(repeat.index);
+    let mut loaded = FxHashMap::default();
     for &(var, buf) in passed {
-        let index = rewriter.var(repeat.index);
         let element = rewriter.builder.load(buf, index);
         let value = rewriter.builder.decode(element, rewriter.source.ty(var));
         rewriter.bind(var, value);
+        loaded.insert(var, value);
     }
-    for stmt in repeat.body.iter().filter(|stmt| wanted(stmt)) {
-        if !matches!(*stmt, Stmt::Let(var) if passed.iter().any(|entry| entry.0 == var)) {
-            pass.stmt(rewriter, stmt);
-        }
+    for stmt in stmts {
+        pass.stmt(rewriter, stmt);
+        stmt.for_each_def(|var| {
+            loaded.get(&var).into_iter().for_each(|&it| rewriter.bind(var, it))
+        });
     }
 }

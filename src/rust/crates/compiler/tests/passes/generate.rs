@@ -331,8 +331,10 @@ impl Generator {
         let carried = self.b.carry(init, Facts::UNKNOWN);
         let len = self.b.carry(vector.len, Facts::whole(1.0, 1e9));
         let total = self.b.carry(init, Facts::UNKNOWN);
+        let (one, whole) = (self.b.float(1.0), Facts::whole(1.0, f64::INFINITY));
+        let counter = self.b.carry(one, whole);
         let (nexts, exit) = self.nested(Some(index), |g| {
-            g.scope.scalars.push(carried);
+            g.scope.scalars.extend([g.b.log(counter), carried]);
             g.scope.vectors.push(Vector { buf, len });
             let count = g.below(4);
             g.statements(count);
@@ -340,10 +342,14 @@ impl Generator {
             let (early, late) = (g.b.lt(x, y), g.b.le(five, index));
             let exit = (kind % 4 == 0).then(|| if kind == 0 { g.b.or(early, late) } else { early });
             let [next, len] = g.hand_over(buf);
-            ([next, len, g.b.add(total, term)], exit)
+            ([next, len, g.b.add(total, term), g.b.add(counter, one)], exit)
         });
         let outs = self.b.close_loop(&nexts, exit);
-        self.scope.scalars.extend([outs[0], self.b.call(Function::Asinh, &[outs[2]])]);
+        self.scope.scalars.extend([
+            self.b.log(outs[3]),
+            outs[0],
+            self.b.call(Function::Asinh, &[outs[2]]),
+        ]);
         self.scope.vectors.push(Vector { buf, len: outs[1] });
     }
 

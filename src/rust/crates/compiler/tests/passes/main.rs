@@ -1,13 +1,19 @@
 //! Tests of the optimiser and the derivative, on the interpreter.
 
+mod derivatives;
 mod generate;
+mod model;
 mod random;
+mod rows;
+mod shapes;
 
 use std::sync::Arc;
 
 use ergodic_compiler::derive::gradient;
 use ergodic_compiler::ir::Program;
-use ergodic_compiler::{Code, Derivatives, Engine, Executable, Extent, Fault, Instance, Signature};
+use ergodic_compiler::{
+    Code, Derivatives, Engine, Executable, Extent, Fault, Instance, Signature, Vectorising,
+};
 use ergodic_math::Rng;
 
 /// A program with one input and one output. Every call gets the same draws.
@@ -18,7 +24,18 @@ impl Function {
         let signature =
             Signature { inputs: vec![Extent::fixed(parameters)], output: Extent::fixed(1) };
         let code = Code { signature, value, derivatives, row_wise: false };
-        Function(Arc::new(Executable::new(code, Engine::Interpreter)).instance(Arc::new(|| false)))
+        // Kernels would take draws in an order that depends on the shape of the loops.
+        Function::running(code, Engine::Interpreter, Vectorising::Never)
+    }
+
+    fn running(code: Code, engine: Engine, vectorising: Vectorising) -> Function {
+        let executable = Executable::with_vectorising(code, engine, vectorising);
+        Function(Arc::new(executable).instance(Arc::new(|| false)))
+    }
+
+    /// The same programs, as machine code with every loop that can be a kernel made one.
+    pub fn vectorised(&self) -> Function {
+        Function::running(self.0.executable().code().clone(), Engine::Native, Vectorising::Always)
     }
 
     pub fn with_gradient(program: Program, parameters: usize) -> Function {

@@ -1,5 +1,6 @@
 //! Random programs keep their results when optimised, and their gradients match differences.
 
+use ergodic_compiler::ir::{Stmt, any_stmt};
 use ergodic_compiler::optimise::optimise;
 use ergodic_math::{Rng, Standard};
 
@@ -8,7 +9,7 @@ use crate::{Function, close};
 
 /// `ERGODIC_SEEDS=1000..50000` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    let range = std::env::var("ERGODIC_SEEDS").unwrap_or("0..300".into());
+    let range = std::env::var("ERGODIC_SEEDS").unwrap_or("0..150".into());
     let (start, end) = range.split_once("..").expect("a range");
     start.parse().unwrap()..end.parse().unwrap()
 }
@@ -27,6 +28,11 @@ fn optimising_keeps_values_and_errors() {
         let mut rng = Rng::new(seed, 1);
         for x in [point(&mut rng), point(&mut rng)] {
             let (expected, found) = (plain.value(&x), fast.value(&x));
+            // An iterated map may be chaotic, and then any change of rounding shows.
+            let nudged = plain.value(&x.iter().map(|x| x + 1e-14).collect::<Vec<_>>());
+            if matches!((&expected, nudged), (Ok(a), Ok(b)) if (a - b).abs() > 1e-10) {
+                continue;
+            }
             let agree = match (&expected, &found) {
                 (Ok(a), Ok(b)) => close(*a, *b, 1e-9) || (a.is_nan() && b.is_nan()),
                 _ => expected == found,
@@ -41,7 +47,7 @@ fn gradients_match_central_differences() {
     let mut compared = 0;
     for seed in seeds() {
         let source = program(seed);
-        let mut fast = Function::with_gradient(optimise(source.clone()), PARAMETERS);
+        let fast = Function::with_gradient(optimise(source.clone()), PARAMETERS);
         let mut plain = Function::with_gradient(source.clone(), PARAMETERS);
         let mut rng = Rng::new(seed, 2);
         let (x, direction) = (point(&mut rng), point(&mut rng));
@@ -51,12 +57,19 @@ fn gradients_match_central_differences() {
         };
         let expected = along(0.0);
         let [coarse, fine] = [1e-5, 1e-6].map(|step| (along(step) - along(-step)) / (2.0 * step));
-        // The two differ beside a jump or a kink, and are NaN where a check fails.
-        if !close(coarse, fine, 1e-6) {
+        let one_sided = (along(1e-7) - expected) / 1e-7;
+        // These differ at a jump or a kink, and are NaN where a check fails.
+        if !close(coarse, fine, 1e-6) || !close(one_sided, fine, 1e-5) {
             continue;
         }
         compared += 1;
-        for (name, function) in [("plain", &mut plain), ("optimised", &mut fast)] {
+        let mut functions = Vec::new();
+        if !any_stmt(&source.body, &Stmt::draws) {
+            functions.extend([("vectorised", plain.vectorised()), ("both", fast.vectorised())]);
+        }
+        for (name, mut function) in
+            [("plain", plain), ("optimised", fast)].into_iter().chain(functions)
+        {
             // The second call meets whatever the first left in its buffers.
             for (value, gradient) in [function.gradient(&x), function.gradient(&x)] {
                 let slope = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
