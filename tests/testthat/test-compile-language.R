@@ -217,3 +217,13 @@ test_that("a loop's length does not change the size of its program", {
   }
   expect_identical(size(1e5), size(100))
 })
+
+test_that("a repeat loop that only returns has the value that it returns", {
+  beyond <- function(cut) {
+    repeat {
+      z <- rnorm(1)
+      if (z > cut) return(list(value = z, excess = z - cut))
+    }
+  }
+  expect_simulates(function() rowMeans(replicate(4, unlist(beyond(runif(1))))))
+})

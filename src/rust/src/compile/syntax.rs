@@ -33,7 +33,9 @@ fn expression(objects: &mut Objects, code: &Robj, depth: usize) -> Option<Expr> 
         return Some(Expr::Symbol(symbol.as_str().into()));
     }
     let source = objects.keep(code.clone());
-    let Some(call) = code.as_language().filter(|_| !code.is_null()) else { return Some(Expr::Literal(source)) };
+    let Some(call) = code.as_language().filter(|_| !code.is_null()) else {
+        return Some(Expr::Literal(source));
+    };
     let depth = Some(depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
     let parts: Vec<_> = call.iter().collect();
     let function = expression(objects, &parts[0].1, depth)?;

@@ -153,6 +153,9 @@ impl<'h> Context<'h> {
         let ends: Vec<_> = carried.iter().map(|(cell, _)| self.store.peek(*cell)).collect();
         let (status, broke) = (self.status(), self.status_code(Status::Break));
         let exit = self.le(broke, status);
+        let may_break = self.has_status(Status::Break);
+        let only_returns =
+            self.as_int(count) == Some(UNBOUNDED) && self.as_bool(may_break) == Some(false);
         let changes = self.store.undo(mark);
 
         let mut outputs = Vec::new();
@@ -200,6 +203,9 @@ impl<'h> Context<'h> {
         }
         self.merge_block();
         self.assign_unpacked(&all, outs, &buffers);
+        if only_returns {
+            self.exit(Status::Return);
+        }
         Ok(Verdict::Done)
     }
 
