@@ -42,9 +42,9 @@ the result, or else are called \code{value}.
 Does what \code{replicate(n, simulate())} does, as compiled code and on threads.
 }
 \examples{
-# The chance that two of 23 people share a birthday.
-shared <- function(people) anyDuplicated(sample(365, people, replace = TRUE)) > 0
-monte_carlo(10000, shared, data = list(people = 23), seed = 1)
+# The chance that four dice show at least one six.
+any_six <- function(dice) any(sample(6, dice, replace = TRUE) == 6)
+monte_carlo(10000, any_six, data = list(dice = 4), seed = 1)
 
 walk <- function() {
   path <- cumsum(rnorm(100))
