@@ -13,6 +13,12 @@ tar -cf - --exclude=./.git --exclude=./build --exclude=./src/rust/target . |
   tar -xf - -C build/check/ergodic
 cd build/check
 
+# The check asks a repository about cycles of dependencies. An empty one keeps it off the network.
+mkdir -p repository/src/contrib
+touch repository/src/contrib/PACKAGES
+echo "options(repos = c(CRAN = 'file://$PWD/repository'))" >profile.R
+export R_PROFILE_USER="$PWD/profile.R"
+
 R CMD build ergodic
 R CMD check --no-manual "$@" ergodic_*.tar.gz
 
