@@ -296,7 +296,8 @@ impl<'a> Run<'a> {
             return test.lane(0) * self.len as f64;
         }
         lanes::fold(&mut counts, ([test], self.len), 0.0, |a, b| a + b, |[x]| x);
-        lanes::across(counts, |a, b| a + b)
+        // Seeing the sum across lanes, the compiler would use narrow vectors in the loop too.
+        lanes::across(*std::hint::black_box(&counts), |a, b| a + b)
     }
 
     /// Records a failed check, and goes on with the elements before it: a later check may fail
@@ -354,7 +355,6 @@ impl<'a> Run<'a> {
 
 #[inline(always)]
 fn unary(op: Unary, arg: [Stream; 1], out: Output) {
-    const LARGEST: f64 = i64::MAX as f64;
     match op {
         Unary::Abs => out.map(arg, |[x]| x.abs()),
         Unary::Sqrt => out.map(arg, |[x]| x.sqrt()),
@@ -364,10 +364,7 @@ fn unary(op: Unary, arg: [Stream; 1], out: Output) {
         Unary::Round => out.map(arg, |[x]| x.round_ties_even()),
         Unary::Detach => out.map(arg, |[x]| x),
         Unary::IsNa => out.map(arg, |[x]| f64::from(is_na(x))),
-        Unary::ToInt => {
-            out.map(arg, |[x]| if x.is_nan() { 0.0 } else { x.clamp(-LARGEST, LARGEST).trunc() })
-        }
-        Unary::Neg | Unary::ToFloat | Unary::Not | Unary::Rare => {
+        Unary::Neg | Unary::ToInt | Unary::ToFloat | Unary::Not | Unary::Rare => {
             unreachable!("{op:?} in a kernel")
         }
     }

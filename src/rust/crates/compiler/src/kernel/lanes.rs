@@ -178,8 +178,13 @@ pub fn fold<const N: usize>(
             at += LANES;
         }
     }
-    let merge = |a, [b, c, d, e]: [f64; WAYS]| op(a, op(op(b, c), op(d, e)));
-    let mut sum = zip(*total, &sums, merge);
+    let mut sum = *total;
+    if at > 0 {
+        let merge = |a, [b]: [f64; 1]| op(a, b);
+        // Passing through memory shows the compiler which lanes make a vector.
+        let [a, b, c, d] = std::hint::black_box(sums);
+        sum = zip(zip(zip(sum, &[a], merge), &[b], merge), &[zip(c, &[d], merge)], merge);
+    }
     while at + LANES <= len {
         sum = zip(sum, &load(streams, at), step);
         at += LANES;

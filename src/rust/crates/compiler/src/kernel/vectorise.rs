@@ -6,12 +6,9 @@ use rustc_hash::FxHashMap;
 use super::access::{Accesses, Affine};
 use super::reduction::Running;
 use super::{Action, Id, Offset, Sink, Slice, Step, Total, Uniform};
-use crate::ir::{Binary, Buf, Compare, If, Linear, Op, Stmt, Type, Unary, Var, walk};
+use crate::ir::{Binary, Buf, Compare, Facts, If, Linear, Op, Stmt, Type, Unary, Var, walk};
 use crate::run::memory::Place;
 use crate::run::plan::work;
-
-/// Ints up to this size are exact as doubles, and convert without saturating.
-const EXACT: f64 = (1u64 << 53) as f64;
 
 #[derive(Default)]
 pub struct Draft {
@@ -251,9 +248,8 @@ impl Vectoriser<'_> {
             Op::Unary(Unary::Detach | Unary::Rare, a) => return Some(self.value(a)),
             Op::Unary(op, a) => {
                 let (x, facts) = (self.plain(a)?, program.facts(a));
-                let is_exact = facts.whole && !facts.nan && facts.lo >= -EXACT && facts.hi <= EXACT;
                 match op {
-                    Unary::ToInt if is_exact => x,
+                    Unary::ToInt => self.truncate(x, facts),
                     Unary::ToFloat if facts.lo > 0.0 || matches!(program.op(a), Op::Index(_)) => x,
                     // An Int has no -0.
                     Unary::ToFloat => self.push(Action::Binary(Binary::Add), [x, zero]),
@@ -297,6 +293,27 @@ impl Vectoriser<'_> {
         // As a product it can fuse with what uses it.
         let minus_one = self.constant(-1.0);
         self.push(Action::Binary(Binary::Mul), [x, minus_one])
+    }
+
+    /// `ToInt`, less the steps that the facts rule out.
+    fn truncate(&mut self, mut x: Id, facts: Facts) -> Id {
+        const LARGEST: f64 = i64::MAX as f64;
+        if !facts.whole {
+            x = self.unary(Unary::Trunc, x);
+        }
+        if facts.nan {
+            let zero = self.constant(0.0);
+            x = self.push(Action::Select(Compare::Unordered), [x, x, zero, x]);
+        }
+        for (op, bound, limit) in
+            [(Binary::Max, facts.lo, -LARGEST), (Binary::Min, facts.hi, LARGEST)]
+        {
+            if bound.abs() > LARGEST {
+                let limit = self.constant(limit);
+                x = self.push(Action::Binary(op), [x, limit]);
+            }
+        }
+        x
     }
 
     fn binary(&mut self, op: Binary, ty: Type, x: Id, y: Id) -> Id {

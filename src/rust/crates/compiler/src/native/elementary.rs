@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 use std::sync::LazyLock;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2};
+use cranelift_codegen::ir::types::{F64, F64X2, I64X2};
 use cranelift_codegen::ir::{InstBuilder, MemFlags, Value};
 use ergodic_math::Function;
 
@@ -90,53 +90,53 @@ impl Emitter<'_> {
         self.indexed(start, index)
     }
 
+    /// Whether a Float with these bits is not between two of one sign, the smaller in size first.
+    fn is_outside(&mut self, bits: Value, ends: [f64; 2]) -> Value {
+        let [first, last] = ends.map(|end| end.to_bits() as i64);
+        let past = self.ins().iadd_imm(bits, -first);
+        self.ins().icmp_imm(IntCC::UnsignedGreaterThan, past, last - first)
+    }
+
     fn exp(&mut self, x: Value) -> Value {
         const STEPS: f64 = TABLE_LEN as f64;
         /// Adding this rounds a number to an integer, which lands in the low bits of the sum.
         const ROUNDER: f64 = (3u64 << 51) as f64;
-        const UNDERFLOW: f64 = -746.0;
-        // Far below, the result is 0 with no call: mixtures and softmaxes often go there.
-        let lowest = self.float(UNDERFLOW);
-        let is_nonzero = self.ins().fcmp(FloatCC::LessThan, lowest, x);
+        /// Between these the result is 0 with no call: mixtures and softmaxes often go there.
+        const UNDERFLOW: [f64; 2] = [-746.0, -1e12];
         let bits = self.bits(x);
-        let doubled = self.ins().ishl_imm(bits, 1);
-        let is_large = self.ins().icmp_imm(
-            IntCC::UnsignedGreaterThan,
-            doubled,
-            (700f64.to_bits() << 1) as i64,
-        );
-        let below = self.ins().iadd_imm(bits, (UNDERFLOW.to_bits() as i64).wrapping_neg());
-        let span = (f64::NEG_INFINITY.to_bits() - UNDERFLOW.to_bits()) as i64;
-        let is_above = self.ins().icmp_imm(IntCC::UnsignedGreaterThan, below, span);
-        let is_edge = self.ins().band(is_large, is_above);
+        let (doubled, large) = (self.ins().ishl_imm(bits, 1), (700f64.to_bits() << 1) as i64);
+        let is_large = self.ins().icmp_imm(IntCC::UnsignedGreaterThan, doubled, large);
+        let is_unusual = self.is_outside(bits, UNDERFLOW);
+        let is_edge = self.ins().band(is_large, is_unusual);
         let usual = |emitter: &mut Self| {
             let rounder = emitter.float(ROUNDER);
             let rounded = emitter.times_plus(x, LOG2_E * STEPS, rounder);
-            let steps = emitter.ins().fsub(rounded, rounder);
-            let nearly = emitter.times_plus(steps, -LN_2 / STEPS, x);
-            let rest = emitter.times_plus(steps, -LN_2_REST / STEPS, nearly);
 
             let number = emitter.bits(rounded);
             let entry = emitter.entry(&POWERS, number);
-            let exponent = emitter.ins().ishl_imm(number, LOW_BITS);
-            let fraction = emitter.load_word(entry, 0);
+            let fraction = emitter.load_float(entry, 0);
+            let [fraction, numbers] = [fraction, rounded].map(|x| emitter.cast(I64X2, x));
+            let exponent = emitter.ins().ishl_imm(numbers, LOW_BITS);
             let power = emitter.ins().iadd(exponent, fraction);
-            let power = emitter.float_of_bits(power);
+            let (power, lowest) = (emitter.cast(F64X2, power), emitter.float(UNDERFLOW[0]));
+            let is_nonzero = emitter.ins().fcmp(FloatCC::LessThan, lowest, x);
+            let power = emitter.keep(is_nonzero, power);
 
-            let square = emitter.ins().fmul(rest, rest);
-            let slope = emitter.cubic(rest, square, [1.0, 0.5, 1.0 / 6.0, 1.0 / 24.0]);
-            let run = emitter.ins().fmul(power, rest);
-            let value = emitter.ins().fma(run, slope, power);
-            emitter.keep(is_nonzero, value)
+            let steps = emitter.ins().fsub(rounded, rounder);
+            let nearly = emitter.times_plus(steps, -LN_2 / STEPS, x);
+            let rest = emitter.times_plus(steps, -LN_2_REST / STEPS, nearly);
+            // The slope changes so little that it need not wait for the correction.
+            let square = emitter.ins().fmul(nearly, nearly);
+            let slope = emitter.cubic(nearly, square, [1.0, 0.5, 1.0 / 6.0, 1.0 / 24.0]);
+            let growth = emitter.ins().fmul(rest, slope);
+            emitter.ins().fma(power, growth, power)
         };
         self.unless_rare(is_edge, usual, |emitter| emitter.call(Function::Exp, &[x]))
     }
 
     fn log(&mut self, x: Value) -> Value {
-        let (lowest, highest) = (f64::MIN_POSITIVE.to_bits() as i64, f64::MAX.to_bits() as i64);
         let bits = self.bits(x);
-        let above = self.ins().iadd_imm(bits, -lowest);
-        let is_edge = self.ins().icmp_imm(IntCC::UnsignedGreaterThan, above, highest - lowest);
+        let is_edge = self.is_outside(bits, [f64::MIN_POSITIVE, f64::MAX]);
         let usual = |emitter: &mut Self| {
             let shifted = emitter.ins().iadd_imm(bits, -(LOG_START as i64));
             let number = emitter.ins().ushr_imm(shifted, LOW_BITS);

@@ -123,19 +123,19 @@ impl Emitter<'_> {
         }
     }
 
-    fn as_lanes(&mut self, mask: Value) -> Value {
-        let flags = MemFlags::new().with_endianness(cranelift_codegen::ir::Endianness::Little);
-        self.ins().bitcast(F64X2, flags, mask)
+    /// The same bits, as another type of vector.
+    pub fn cast(&mut self, to: cranelift_codegen::ir::Type, vector: Value) -> Value {
+        self.ins().bitcast(to, MemFlags::new(), vector)
     }
 
     pub fn blend(&mut self, mask: Value, then: Value, otherwise: Value) -> Value {
-        let mask = self.as_lanes(mask);
+        let mask = self.cast(F64X2, mask);
         self.ins().bitselect(mask, then, otherwise)
     }
 
     /// The Float where the mask is set, and otherwise 0.
     pub fn keep(&mut self, mask: Value, float: Value) -> Value {
-        let mask = self.as_lanes(mask);
+        let mask = self.cast(F64X2, mask);
         self.ins().band(mask, float)
     }
 
@@ -247,8 +247,8 @@ impl Emitter<'_> {
                 if can_swap || !left.nan {
                     return winner;
                 }
-                let is_nan = self.ins().fcmp(FloatCC::Unordered, x, x);
-                self.blend(is_nan, x, winner)
+                let is_nan = self.compare_floats(FloatCC::Unordered, x, x);
+                self.unless_rare(is_nan.value, |_| winner, |_| x)
             }
             Binary::Rem | Binary::And | Binary::Or => unreachable!("{op:?} of floats"),
         }

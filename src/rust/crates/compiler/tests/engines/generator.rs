@@ -146,7 +146,7 @@ impl Generator<'_> {
 
     fn float(&mut self, depth: usize) -> Var {
         use Binary::{Add, Div, Max, Min, Mul, Scale, Sub};
-        use Function::{Exp, Lgamma, Log, Logistic, Pow, Sin, Softplus};
+        use Function::{Atan, Exp, Lgamma, Log, Logistic, Pow, Softplus};
         use Unary::{Abs, Ceil, Floor, Neg, Round, Sqrt, Trunc};
         let op = match self.rng.below(if depth == 0 { 6 } else { 22 }) {
             0 => Op::Const(self.pick(&[0.0, 1.0, -1.0, 0.3, 2.5, -7.0]).into()),
@@ -172,7 +172,7 @@ impl Generator<'_> {
                 let value = self.b.add(value, shift);
                 return self.grid(value);
             }
-            10 if self.one_in(2) => Op::Call(Sin, [self.float(depth - 1); 4]),
+            10 if self.one_in(2) => Op::Call(Atan, [self.float(depth - 1); 4]),
             10 => {
                 let (base, power) = (self.on_grid(), self.b.float(2.0));
                 Op::Partial(Pow, 0, [base, power, base, base])
