@@ -166,7 +166,7 @@ impl<'a> Run<'a> {
     fn output(&self, step: &Step) -> Output {
         let target = match &step.target {
             // Steps write whole vectors, which must not run on into other elements.
-            Some(slice) if self.len % LANES == 0 => self.window(slice).dense(self.len),
+            Some(slice) if self.len.is_multiple_of(LANES) => self.window(slice).dense(self.len),
             _ => None,
         };
         let home = (step.out - self.kernel.scalars.len()) * self.kernel.spacing();

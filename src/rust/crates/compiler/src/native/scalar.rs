@@ -239,7 +239,7 @@ impl Emitter<'_> {
             Binary::Max | Binary::Min => {
                 let (left, right) = (self.program.facts(a), self.program.facts(b));
                 // The hardware gives its second operand for a NaN or a tie, such as 0 and -0.
-                let can_swap = !right.nan && !(left.may_be_zero() && right.may_be_zero());
+                let can_swap = !(right.nan || (left.may_be_zero() && right.may_be_zero()));
                 let (x, y) = if can_swap { (y, x) } else { (x, y) };
                 let (less, more) = if op == Binary::Max { (y, x) } else { (x, y) };
                 let first_wins = self.ins().fcmp(FloatCC::LessThan, less, more);

@@ -152,7 +152,7 @@ impl Generator<'_> {
             0 => Op::Const(self.pick(&[0.0, 1.0, -1.0, 0.3, 2.5, -7.0]).into()),
             1 | 2 if !self.scope.floats.is_empty() => return self.pick(&self.scope.floats.clone()),
             3 if self.one_in(3) => Op::Unary(Unary::ToFloat, self.index()),
-            ..6 => {
+            1..6 => {
                 let among = if self.one_in(4) { 4 } else { 2 };
                 let buf = self.rng.below(among);
                 Op::Load(self.bufs[buf], self.index())
@@ -204,7 +204,7 @@ impl Generator<'_> {
         use Compare::{Eq, Le, Lt, Ne, Unordered};
         let op = match self.rng.below(if depth == 0 { 5 } else { 10 }) {
             0 => Op::Compare(self.pick(&[Eq, Ne, Lt, Le]), self.index(), self.index()),
-            ..5 => Op::Compare(
+            1..5 => Op::Compare(
                 self.pick(&[Eq, Ne, Lt, Lt, Le, Unordered]),
                 self.float(depth),
                 self.float(0),
