@@ -69,10 +69,14 @@ impl Context<'_> {
         let Some(name) = origin.name else { return FunctionKind::Packaged };
         match builtins::find(&package, &name) {
             Some(builtin) => FunctionKind::Builtin(builtin),
-            None => self
-                .host
-                .definition(&package, &name)
-                .map_or(FunctionKind::Packaged, FunctionKind::Defined),
+            None => match self.host.definition(&package, &name) {
+                Some(definition) => FunctionKind::Defined(definition),
+                // A definition's helper is its own definition, so its obstacles keep their reasons.
+                None if package == "ergodic" && self.hidden_calls > 0 => {
+                    FunctionKind::Defined(function)
+                }
+                None => FunctionKind::Packaged,
+            },
         }
     }
 
