@@ -105,12 +105,12 @@ definitions_matrices <- list(
     shape <- dim(X)
     labels <- names_of_axes(X)
     inner <- seq_along(shape)[-MARGIN]
-    count <- prod(shape[MARGIN])
+    count <- if (length(MARGIN) == 1L) shape[MARGIN] else prod(shape[MARGIN])
     if (!usually(count > 0L)) cannot_compile("its array may be empty")
     is_by_row <- length(shape) == 2L && length(MARGIN) == 1L && MARGIN == 1L
     if (!is_by_row && is.unsorted(c(inner, MARGIN))) X <- aperm(X, c(inner, MARGIN))
     X <- if (is_by_row) unname(X) else matrix(X, prod(shape[inner]), count)
-    results <- sapply(seq_len(if (is_by_row) shape[1L] else count), function(at) {
+    results <- sapply(seq_len(count), function(at) {
       part <- if (is_by_row) X[at, ] else X[, at]
       if (length(inner) > 1L) part <- array(part, shape[inner], labels[inner])
       if (length(inner) == 1L) names(part) <- labels[[inner]]

@@ -19,7 +19,8 @@ definitions_multivariate <- list(
       cannot_compile("with a `sigma` that varies, only its default method compiles")
     }
     root <- if (is_fixed(sigma)) covariance_root(sigma, method) else jacobi_root(sigma)
-    noise <- matrix(stats::rnorm(n * length(mean)), n, length(mean), byrow = !pre0.9_9994)
+    size <- length(mean)
+    noise <- if (pre0.9_9994) matrix(stats::rnorm(n * size), n, size) else normal_rows(n, size)
     `colnames<-`(sweep(noise %*% root, 2L, mean, "+"), names(mean))
   },
   "mvtnorm::rmvt" = function(n, sigma = diag(2), df = 1, delta = numeric(nrow(sigma)),
@@ -43,7 +44,7 @@ definitions_multivariate <- list(
     noise <- matrix(stats::rnorm(n * length(mu)), n, length(mu))
     draws <- sweep(tcrossprod(noise, principal_axes(Sigma, tol)), 2L, mu, "+")
     colnames(draws) <- names(mu) %||% rownames(Sigma)
-    if (n == 1) draws[1L, ] else draws
+    if (length(mu) > 1L) drop(draws) else if (n == 1) draws[1L, ] else draws
   },
   "ergodic::dmvnormal" = function(x, mean = NULL, sigma = NULL, log = FALSE) {
     if (is.data.frame(x)) x <- as.matrix(x)
@@ -56,15 +57,14 @@ definitions_multivariate <- list(
     }
     distances <- squared_distances(points, normal$mean, normal$factor)
     # Infinities of both signs cancel in the solve.
-    if (anyNA(distances)) distances[] <- ifelse(is.na(distances), rowSums(abs(points)), distances)
+    distances <- ifelse(is.na(distances), rowSums(abs(points)), distances)
     density <- -0.5 * distances - (sum(base::log(diag(normal$factor))) + size / 2 * base::log(2 * pi))
     if (log) density else exp(density)
   },
   "ergodic::rmvnormal" = function(n, mean = NULL, sigma = NULL) {
     if (!(n >= 0 && n == floor(n))) abort("argument", "`n` must be a whole number, 0 or more.")
     normal <- varying_normal(mean, sigma, 1L)
-    size <- length(normal$mean)
-    noise <- matrix(stats::rnorm(n * size), n, size, byrow = TRUE)
+    noise <- normal_rows(n, length(normal$mean))
     `colnames<-`(sweep(noise %*% normal$factor, 2L, normal$mean, "+"), names(drop(mean)))
   },
   "gtools::ddirichlet" = function(x, alpha) dirichlet_on_simplex(x, alpha),
@@ -88,7 +88,10 @@ definitions_multivariate <- list(
 )
 # nolint end
 
-# The compiler has its own versions of the next two functions. These serve for constants.
+# The compiler has its own versions of the next three functions. These serve for constants.
+
+# Standard normals, drawn a row at a time.
+normal_rows <- function(n, size) matrix(stats::rnorm(n * size), n, size, byrow = TRUE)
 
 # The upper Cholesky factor, with NaN on its diagonal if there is none.
 cholesky_or_nan <- function(x) {

@@ -20,6 +20,24 @@ test_that("products agree with R in each of their forms", {
   expect_results(labelled(matrix_from(x, 2, 3)) %*% x, crossprod(labelled(matrix_from(x, 20, 2))))
 })
 
+test_that("a long transpose serves wherever a matrix does", {
+  turned <- function(x) t(matrix_from(x, 20, 3))
+  expect_results(
+    list(t(matrix_from(x, 3) %*% turned(x)), turned(x) %*% t(turned(x)), diag(turned(x))),
+    list(t(matrix(turned(x), 6)), solve(t(matrix_from(x, 7))), chol(t(covariance_from(x, 14)))),
+    {
+      m <- matrix_from(x, 5)
+      old <- t(m)
+      for (k in 1:20) {
+        new <- t(m)
+        m <- sin(m + old %*% new / 9)
+        if (k * x[1] > 9) old <- new
+      }
+      list(t(old), t(new))
+    }
+  )
+})
+
 test_that("a vector is a row or a column as in R", {
   shapes <- list(1, 2, 3, c(1, 1), c(1, 2), c(2, 1), c(2, 2), c(3, 2))
   shaped <- function(x, shape) {

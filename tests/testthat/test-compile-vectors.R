@@ -56,7 +56,8 @@ test_that("summaries agree with R", {
     expect_results(
       c(range(v(x), 0), range(gappy(x), na.rm = TRUE), range(gappy(x)), range(v(x), Inf, finite = TRUE)),
       c(var(v(x)), sd(v(x)), sd(gappy(x)), var(gappy(x), na.rm = TRUE), var(v(x), exp(v(x)))),
-      list(var(m(x)), cov(m(x), v(x)), cor(m(x)), cor(v(x), 1:n), cor(m(x), method = "spearman")),
+      list(var(m(x)), cov(m(x), v(x)), cor(m(x)), cor(v(x), 1:n)),
+      unname(cor(m(x), method = "spearman")),
       cor(gappy(x), c(1, exp(v(x))), use = "complete.obs"),
       c(weighted.mean(v(x), 1:n), weighted.mean(gappy(x), 0:n), weighted.mean(gappy(x), exp(1:(n + 1) / n), na.rm = TRUE)),
       c(median(v(x)), median(gappy(x)), median(gappy(x), TRUE), mad(v(x)), IQR(v(x))),

@@ -76,6 +76,8 @@ struct Context<'h> {
     strings: Vec<Name>,
     codes: FxHashMap<Name, usize>,
     exponentials: builtins::Exponentials,
+    /// For each buffer that holds a long transpose, its dimensions and the original's elements.
+    transposes: FxHashMap<Buf, ([Var; 2], Data)>,
 }
 
 impl<'h> Context<'h> {
@@ -106,6 +108,7 @@ impl<'h> Context<'h> {
             strings: Vec::new(),
             codes: Default::default(),
             exponentials: Default::default(),
+            transposes: Default::default(),
         }
     }
 }

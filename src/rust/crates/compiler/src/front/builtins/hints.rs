@@ -1,7 +1,15 @@
 //! What the definitions in R may ask of the compiler.
 
-use super::Builtin;
-use crate::front::{Attrs, Class, Value};
+use ergodic_math::Standard;
+
+use super::matrix::Matrix;
+use super::{Args, Builtin};
+use crate::front::{Attrs, Class, Context, Res, Value};
+use crate::host::Mode;
+use crate::ir::{Facts, Source};
+
+/// One loop draws rows of up to this many normals.
+const WIDEST_ROW: usize = 64;
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("is_fixed", "x", |cx, args| {
@@ -23,4 +31,28 @@ pub const BUILTINS: &[Builtin] = &[
         Ok(x.with_attrs(Attrs { class: Class::Distances, ..Attrs::default() }).into())
     })
     .from("ergodic"),
+    Builtin::random("normal_rows", "n size", normal_rows).from("ergodic"),
 ];
+
+/// Each row is drawn by one iteration, so that blocks of particles can run apart.
+fn normal_rows(cx: &mut Context, args: &Args) -> Res<Value> {
+    let mut extent = |formal| {
+        let extent = args.value(cx, formal)?;
+        cx.length_from(extent, "invalid arguments")
+    };
+    let dim @ [rows, columns] = [extent("n")?, extent("size")?];
+    cx.effects.draws += 1;
+    let draw = |cx: &mut Context| {
+        let is_used = cx.bool(true);
+        cx.draw(Source::Standard(Standard::Normal), vec![is_used], Facts::within(-1e3, 1e3))
+    };
+    let len = cx.area(&dim);
+    let draws =
+        match cx.at_most(columns, WIDEST_ROW).filter(|_| cx.short(len).is_none()) {
+            Some(size) => cx
+                .by_rows(Mode::Double, (rows, size), |cx, _| (0..size).map(|_| draw(cx)).collect()),
+            None => Matrix::new(cx.generate(Mode::Double, len, |cx, _| draw(cx)), [columns, rows])
+                .turned(),
+        };
+    Ok(draws.to_value(cx))
+}

@@ -27,10 +27,18 @@ impl Matrix {
 
     /// A matrix as it is, and anything else as one column.
     pub fn of(cx: &mut Context, array: &Array) -> Matrix {
-        match array.matrix_dim() {
-            Some(dim) => Matrix::new(array.clone(), dim),
-            None => Matrix::new(array.bare(), [array.len, cx.int(1)]),
+        let Some(dim) = array.matrix_dim() else {
+            return Matrix::new(array.bare(), [array.len, cx.int(1)]);
+        };
+        let mut matrix = Matrix::new(array.clone(), dim);
+        // Reading the original in place of its transpose usually leaves that unused.
+        if let Data::Buffer(buf) = array.data
+            && let Some((_, original)) = cx.transposes.get(&buf).filter(|it| it.0 == dim)
+        {
+            matrix.array = Array::new(array.mode, array.len, original.clone());
+            matrix.is_by_row = true;
         }
+        matrix
     }
 
     pub fn identity(cx: &mut Context, order: Var) -> Matrix {
@@ -101,6 +109,11 @@ impl Matrix {
         } else {
             self.array.bare()
         };
+        if let (&Data::Buffer(buf), Data::Buffer(_)) = (&elements.data, &self.array.data)
+            && elements.data != self.array.data
+        {
+            cx.transposes.insert(buf, (self.dim(), self.array.data.clone()));
+        }
         elements.with_attrs(Attrs::shaped(self.dim().to_vec(), self.names.to_vec()))
     }
 

@@ -83,8 +83,11 @@ fn lies_along(cx: &mut Context, len: Var, extent: Var) -> Res<bool> {
 impl Context<'_> {
     /// The product of two matrices that conform.
     pub fn product(&mut self, a: &Matrix, b: &Matrix) -> Matrix {
-        // A row times a matrix lies in memory as its transpose does.
-        if self.known(a.rows) == Some(1) && self.short(b.columns).is_none() {
+        // The transposed product suits a row, and a small matrix times a long one that is by row.
+        let is_small = self.short(a.rows).is_some() && self.short(a.columns).is_some();
+        if (self.known(a.rows) == Some(1) || is_small && b.is_by_row)
+            && self.short(b.columns).is_none()
+        {
             return self.product(&b.turned(), &a.turned()).turned();
         }
         let inner = if self.known(a.columns).is_some() { a.columns } else { b.rows };

@@ -133,11 +133,7 @@ fn diag(cx: &mut Context, args: &Args) -> Res<Value> {
         let (has_some, needs_none) = (cx.lt(zero, x.len), cx.eq(count, zero));
         let suffices = cx.or(has_some, needs_none);
         cx.insist(suffices, "'x' must have positive length")?;
-        let mut matrix = Matrix::new(cx.diagonal_matrix(&x, dim), dim);
-        if keeps_names && args.get("nrow").is_none() && dim == [x.len; 2] {
-            matrix.names = [x.attrs.names.clone(), x.attrs.names.clone()];
-        }
-        Ok(matrix.to_value(cx))
+        Ok(cx.diagonal_matrix(&x, dim).with_dim(&dim).into())
     })
 }
 
@@ -210,10 +206,8 @@ fn bind(cx: &mut Context, args: &Args, binds_rows: bool) -> Res<Value> {
         let name = part.name.as_ref().map_or(Names::None, |name| cx.names_from(&[name]));
         parts.push(Matrix { names: [row_names, name], ..Matrix::of(cx, &column) });
     }
-    // The names of a matrix's rows come before those of a vector's elements.
-    let of_matrices = given.iter().map(|part| part.value.attrs.dimnames(usize::from(binds_rows)));
-    let mut row_names = of_matrices.chain(parts.iter().map(|part| part.names[0].clone()));
-    let names = [row_names.find(|it| !it.is_none()).unwrap_or_default(), bound_names(cx, &parts)];
+    let row_names = parts.iter().map(|part| &part.names[0]).find(|names| !names.is_none());
+    let names = [row_names.cloned().unwrap_or_default(), bound_names(cx, &parts)];
     let whole = Matrix { names, ..side_by_side(cx, mode, rows, &parts, binds_rows) };
     Ok(if binds_rows { whole.turned() } else { whole }.to_value(cx))
 }

@@ -125,9 +125,18 @@ impl Context<'_> {
         for step in 0..order {
             let row = if is_lower { step } else { order - 1 - step };
             let solved = if is_lower { 0..row } else { row + 1..order };
-            let terms: Vec<_> = solved.map(|at| [system.nth(self, row, at), side[at]]).collect();
-            let (rest, pivot) = (self.less_products(side[row], terms), system.nth(self, row, row));
-            side[row] = self.times_reciprocal(rest, pivot);
+            let mut terms: Vec<_> =
+                solved.map(|at| [system.nth(self, row, at), side[at]]).collect();
+            let pivot = system.nth(self, row, row);
+            // Constants take the division at compile time, off the chain from row to row.
+            side[row] = if self.has_constant_elements(&system.array) {
+                terms.iter_mut().for_each(|term| term[0] = self.times_reciprocal(term[0], pivot));
+                let start = self.times_reciprocal(side[row], pivot);
+                self.less_products(start, terms)
+            } else {
+                let rest = self.less_products(side[row], terms);
+                self.times_reciprocal(rest, pivot)
+            };
         }
         side
     }
