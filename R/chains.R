@@ -113,6 +113,8 @@ proposal_routines <- function(proposal, parameters, data) {
   list(proposal_draw = draw, proposal_density = density)
 }
 
+uses_gradient <- function(kernel) kernel$kind %in% c("nuts", "hamiltonian")
+
 run_chains <- function(target, method, kernel, plan, seed, cores) {
   force(kernel)
   force(plan)
@@ -127,7 +129,7 @@ run_chains <- function(target, method, kernel, plan, seed, cores) {
     density <- target_routine(target, others = proposal)
     if (plan$disperse) check_start_density(density)
     routines <- proposal_routines(proposal, target$parameters, target$data)
-    routines <- prepare_target(target, density, routines, gradient = kernel$kind == "hamiltonian")
+    routines <- prepare_target(target, density, routines, gradient = uses_gradient(kernel))
     plan$threads <- count_threads(routines, cores, plan$chains)
     run <- unwrap(rust_run_chains(routines, target$support$constraints, kernel, plan))
   })
@@ -159,6 +161,8 @@ new_chain_fit <- function(run, method, routines, kernel, plan, ...) {
   new_fit(
     run$draws, method, routines_engine(routines),
     acceptance = run$acceptance, undefined = run$undefined, evaluations = sum(run$evaluations),
+    divergences = run$trajectories$divergences, max_depth_hits = run$trajectories$cut_short,
+    trajectories = if (!is.null(run$trajectories)) list2DF(run$trajectories$columns),
     tuning = report_tuning(run$tuning, kernel), warmup = plan$warmup, thin = plan$thin,
     seed = plan$seed, ...
   )
@@ -171,7 +175,7 @@ report_tuning <- function(tuning, kernel) {
   }
   factor <- tuning$factor
   if (tuning$is_dense) factor <- matrix(factor, sqrt(length(factor)))
-  if (kernel$kind == "hamiltonian") {
+  if (uses_gradient(kernel)) {
     mass <- if (tuning$is_dense) chol2inv(t(factor)) else 1 / factor^2
     c(list(step_size = tuning$step_size, mass = mass), n_steps = kernel$given_steps)
   } else if (tuning$is_dense) {

@@ -1,7 +1,7 @@
 //! Markov chains on a target, and the pieces of them that other samplers share.
 
 use ergodic_inference::mcmc::{
-    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Plan, Proposal, RandomWalk, Start,
+    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Nuts, Plan, Proposal, RandomWalk, Start,
 };
 use ergodic_inference::{Constraint, Error, Interrupt, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
@@ -88,6 +88,31 @@ impl Proposal for UserProposal {
     }
 }
 
+/// The columns of a fit's `trajectories`, one chain after another, and counts by chain that include
+/// the iterations that thinning dropped. `NULL` unless the kernel builds trees.
+fn report_trajectories<M, K>(chains: &[Chain<M, K>]) -> Robj {
+    if chains[0].trajectories.is_empty() {
+        return Robj::default();
+    }
+    let column = |figure: fn(&mcmc::Trajectory) -> f64| -> Vec<f64> {
+        chains.iter().flat_map(|chain| &chain.trajectories).map(figure).collect()
+    };
+    let by_chain = |count: fn(&mcmc::Tally) -> u64| -> Vec<f64> {
+        chains.iter().map(|chain| count(&chain.tally) as f64).collect()
+    };
+    let columns = list!(
+        accept_stat__ = column(|step| step.acceptance),
+        stepsize__ = column(|step| step.step_size),
+        treedepth__ = column(|step| step.depth.into()),
+        n_leapfrog__ = column(|step| step.steps.into()),
+        divergent__ = column(|step| step.is_divergent.into()),
+        energy__ = column(|step| step.energy),
+        lp__ = column(|step| step.log_density)
+    );
+    let (divergences, cut_short) = (by_chain(|all| all.divergent), by_chain(|all| all.cut_short));
+    list!(columns = columns, divergences = divergences, cut_short = cut_short).into()
+}
+
 /// What R's `new_chain_fit()` reads. All chains leave warm-up with the same tuning.
 pub fn report<M, K: Kernel<M>>(draws: Robj, chains: &mut [Chain<M, K>]) -> List {
     let by_chain = |figure: fn(&mcmc::Tally) -> f64| -> Vec<f64> {
@@ -109,6 +134,7 @@ pub fn report<M, K: Kernel<M>>(draws: Robj, chains: &mut [Chain<M, K>]) -> List 
         acceptance = acceptance,
         undefined = undefined,
         evaluations = evaluations,
+        trajectories = report_trajectories(chains),
         tuning = tuning.map_or_else(Robj::default, Robj::from)
     )
 }
@@ -150,6 +176,10 @@ fn rust_run_chains(routines: Robj, constraints: Robj, kernel: Robj, plan: Robj) 
                 let step_size = kernel.optional_number("step_size");
                 let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
                 Hamiltonian::new(n, step_size, n_steps, read_metric(&kernel), interrupt.clone())
+            }),
+            "nuts" => run(&density, &transform, &plan, &workers, || {
+                let max_depth = kernel.count("max_depth") as u32;
+                Nuts::new(n, kernel.number("target_accept"), max_depth, interrupt.clone())
             }),
             "random_walk" => run(&density, &transform, &plan, &workers, || {
                 Metropolis::new(n, RandomWalk::new(n, read_metric(&kernel)))

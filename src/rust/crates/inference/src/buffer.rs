@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::vector::{Block, LANES};
+
 const LINE: usize = 16;
 
 /// A pair of cache lines, which processors fetch together.
@@ -20,6 +22,32 @@ pub struct Buffer {
 impl Buffer {
     pub fn zeros(length: usize) -> Self {
         Self { lines: vec![Line([0.0; LINE]); length.div_ceil(LINE)], length }
+    }
+
+    /// The values, padded with zeros to whole blocks.
+    #[inline(always)]
+    pub(crate) fn blocks(&self) -> &[Block] {
+        let count = self.length.div_ceil(LANES);
+        // SAFETY: a line is two blocks, in size and alignment, and the lines cover `length`.
+        unsafe { std::slice::from_raw_parts(self.lines.as_ptr().cast(), count) }
+    }
+
+    /// The padding must be left as zeros.
+    #[inline(always)]
+    pub(crate) fn blocks_mut(&mut self) -> &mut [Block] {
+        let count = self.length.div_ceil(LANES);
+        // SAFETY: as in `blocks`.
+        unsafe { std::slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), count) }
+    }
+
+    /// Copies a buffer of the same length, without a call to `memcpy` if it is short.
+    #[inline(always)]
+    pub(crate) fn copy_blocks(&mut self, other: &Self) {
+        match (self.blocks_mut(), other.blocks()) {
+            ([own], [first]) => *own = *first,
+            ([own, next], [first, second]) => (*own, *next) = (*first, *second),
+            (own, other) => own.copy_from_slice(other),
+        }
     }
 }
 

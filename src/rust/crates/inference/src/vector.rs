@@ -3,9 +3,56 @@
 //! Inside [`for_dimension`], loops over slices cut to `[..n]` become straight-line code for small
 //! `n` and SIMD for large. That needs everything inlined, hence the attributes.
 
+use std::ops::{Add, AddAssign, Mul, Sub};
+
 use ergodic_math::{Rng, simd};
 
-const LANES: usize = 8;
+pub const LANES: usize = 8;
+
+/// One SIMD register's worth of a vector, with arithmetic lane by lane.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+pub struct Block(pub [f64; LANES]);
+
+macro_rules! lanewise {
+    ($($trait:ident $method:ident),*) => {$(
+        impl $trait for Block {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                for lane in 0..LANES {
+                    self.0[lane] = self.0[lane].$method(other.0[lane]);
+                }
+                self
+            }
+        }
+    )*};
+}
+lanewise!(Add add, Sub sub, Mul mul);
+
+impl Mul<f64> for Block {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, scale: f64) -> Self {
+        self * Self([scale; LANES])
+    }
+}
+
+impl AddAssign for Block {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+/// The sum of a block's lanes.
+#[inline(always)]
+pub fn total(Block(lanes): Block) -> f64 {
+    ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6]))
+        + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+}
 
 /// Calls `body(n)`, compiled separately for each small `n` and for each instruction set.
 #[inline(always)]

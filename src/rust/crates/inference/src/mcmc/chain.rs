@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use super::{Kernel, Model, State, Transition};
+use super::{Kernel, Model, State, Trajectory, Transition};
 use crate::{Interrupt, Result, Workers};
 
 /// A chain owns all that it touches, its random stream included, so its draws cannot depend on
@@ -15,6 +15,8 @@ pub struct Chain<M, K> {
     pub state: State,
     pub rng: Rng,
     pub tally: Tally,
+    /// One for each kept draw, if the kernel reports them.
+    pub trajectories: Vec<Trajectory>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,6 +26,9 @@ pub struct Tally {
     /// Proposals rejected because their density was NaN.
     pub undefined: u64,
     pub evaluations: u64,
+    /// Trajectories that diverged, and that reached the greatest depth.
+    pub divergent: u64,
+    pub cut_short: u64,
 }
 
 impl Tally {
@@ -40,7 +45,8 @@ impl Tally {
 impl<M, K: Kernel<M>> Chain<M, K> {
     /// The state must be [refreshed](Self::refresh) before the first step.
     pub fn new(model: M, kernel: K, position: Vec<f64>, rng: Rng) -> Self {
-        Self { model, kernel, state: State::new(position), rng, tally: Tally::default() }
+        let (state, tally) = (State::new(position), Tally::default());
+        Self { model, kernel, state, rng, tally, trajectories: Vec::new() }
     }
 
     pub fn refresh(&mut self) -> Result<()> {
@@ -56,6 +62,10 @@ impl<M, K: Kernel<M>> Chain<M, K> {
         self.tally.accepted += u64::from(transition.accepted);
         self.tally.undefined += u64::from(transition.log_ratio.is_nan());
         self.tally.evaluations += transition.evaluations;
+        if let Some(trajectory) = self.kernel.trajectory() {
+            self.tally.divergent += u64::from(trajectory.is_divergent);
+            self.tally.cut_short += u64::from(trajectory.is_cut_short);
+        }
         Ok(transition)
     }
 }
@@ -91,6 +101,9 @@ fn fill_columns<M: Model, K: Kernel<M>>(
     for draw in 0..draws {
         for _ in 0..thin {
             chain.step(interrupt)?;
+        }
+        if let Some(trajectory) = chain.kernel.trajectory() {
+            chain.trajectories.push(*trajectory);
         }
         for (column, &value) in columns.iter_mut().zip(chain.model.record(&chain.state.position)) {
             column[draw] = value;

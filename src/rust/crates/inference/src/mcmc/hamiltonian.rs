@@ -4,9 +4,10 @@ use std::f64::consts::FRAC_PI_2;
 
 use ergodic_math::Rng;
 
+use super::leapfrog::Particle;
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
-use crate::vector::{all_finite, fill_normal, for_dimension, squared_norm};
-use crate::{Buffer, Density, Interrupt, Result};
+use crate::vector::{fill_normal, for_dimension, squared_norm};
+use crate::{Density, Interrupt, Result};
 
 /// The most steps in a trajectory whose length is left to us.
 const MOST_STEPS: u64 = 1024;
@@ -15,8 +16,7 @@ const MOST_STEPS: u64 = 1024;
 pub struct Hamiltonian {
     tuning: Tuning,
     n_steps: Option<u64>,
-    end: State,
-    momentum: Buffer,
+    end: Particle,
     interrupt: Interrupt,
 }
 
@@ -34,14 +34,13 @@ impl Hamiltonian {
         let first_step = (dimension as f64).powf(-0.25);
         let mut tuning = Tuning::new(dimension, step_size, metric, first_step, target);
         tuning.measures_reach = n_steps.is_none();
-        let (end, momentum) = (State::new(vec![0.0; dimension]), Buffer::zeros(dimension));
-        Self { tuning, n_steps, end, momentum, interrupt }
+        Self { tuning, n_steps, end: Particle::new(dimension), interrupt }
     }
 
     /// The step size and the number of steps. One that we chose varies at random, so that
     /// trajectories cannot all return to where they began.
     #[inline(always)]
-    fn trajectory(&self, rng: &mut Rng) -> (f64, u64) {
+    fn schedule(&self, rng: &mut Rng) -> (f64, u64) {
         let Tuning { step_size, reach, adapts_step_size, .. } = self.tuning;
         match self.n_steps {
             Some(steps) if steps == 1 || !adapts_step_size => (step_size, steps),
@@ -54,7 +53,7 @@ impl Hamiltonian {
         }
     }
 
-    /// Moves `end` and `momentum` by `steps` leapfrog steps, and returns how many gradients that
+    /// Moves `end` by `steps` leapfrog steps, and returns how many gradients that
     /// took. A trajectory that leaves the finite numbers stops there, with no density.
     #[inline(always)]
     fn leapfrog(
@@ -64,26 +63,21 @@ impl Hamiltonian {
         density: &mut impl Density,
         rng: &mut Rng,
     ) -> Result<u64> {
-        let metric = &self.tuning.metric;
-        let momentum = &mut self.momentum[..n];
-        let (position, gradient) = (&mut self.end.position[..n], &mut self.end.gradient[..n]);
-        // The half kicks between two drifts merge into one.
+        let (end, metric) = (&mut self.end, &self.tuning.metric);
         let mut kick = 0.5 * step_size;
         for taken in 0..steps {
-            metric.add_transposed_product(momentum, kick, gradient);
-            metric.add_product(position, step_size, momentum);
-            if !all_finite(position) {
-                self.end.log_density = f64::NAN;
+            end.kick(n, metric, kick);
+            if !end.drift(n, metric, step_size) {
                 return Ok(taken);
             }
             if taken + 1 < steps {
                 self.interrupt.check()?;
-                density.gradient(position, gradient, rng)?;
+                density.gradient(&end.state.position[..n], &mut end.state.gradient[..n], rng)?;
                 kick = step_size;
             }
         }
-        self.end.log_density = density.value_and_gradient(position, gradient, rng)?;
-        metric.add_transposed_product(momentum, 0.5 * step_size, gradient);
+        end.state.differentiate(density, rng)?;
+        end.kick(n, metric, 0.5 * step_size);
         Ok(steps)
     }
 
@@ -95,22 +89,19 @@ impl Hamiltonian {
         state: &mut State,
         rng: &mut Rng,
     ) -> Result<Transition> {
-        fill_normal(&mut self.momentum[..n], rng);
-        let start = state.log_density - 0.5 * squared_norm(&self.momentum[..n]);
-        self.end.position[..n].copy_from_slice(&state.position[..n]);
-        self.end.gradient[..n].copy_from_slice(&state.gradient[..n]);
+        fill_normal(&mut self.end.momentum[..n], rng);
+        let start = state.log_density - 0.5 * squared_norm(&self.end.momentum[..n]);
+        self.end.state.copy_from(n, state);
 
-        let evaluations = self.leapfrog(n, self.trajectory(rng), density, rng)?;
+        let evaluations = self.leapfrog(n, self.schedule(rng), density, rng)?;
         // An infinite density settles the matter, whatever its gradient did to the momentum.
-        let mut log_ratio = self.end.log_density;
+        let mut log_ratio = self.end.state.log_density;
         if log_ratio.is_finite() {
-            log_ratio = (log_ratio - start) - 0.5 * squared_norm(&self.momentum[..n]);
+            log_ratio = (log_ratio - start) - 0.5 * squared_norm(&self.end.momentum[..n]);
         }
         let accepted = accept(log_ratio, rng)?;
         if accepted {
-            state.position[..n].copy_from_slice(&self.end.position[..n]);
-            state.gradient[..n].copy_from_slice(&self.end.gradient[..n]);
-            state.log_density = self.end.log_density;
+            state.copy_from(n, &self.end.state);
         }
         Ok(Transition { accepted, log_ratio, evaluations })
     }
@@ -118,9 +109,7 @@ impl Hamiltonian {
 
 impl<D: Density> Kernel<D> for Hamiltonian {
     fn refresh(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<()> {
-        state.log_density =
-            density.value_and_gradient(&state.position, &mut state.gradient, rng)?;
-        Ok(())
+        state.differentiate(density, rng)
     }
 
     #[inline(always)]

@@ -44,6 +44,22 @@ impl Transition {
     }
 }
 
+/// What a kernel that builds a tree reports of one step, for diagnostics.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trajectory {
+    /// The mean acceptance probability of its points.
+    pub acceptance: f64,
+    pub step_size: f64,
+    /// The Hamiltonian and the log density at the point that was drawn.
+    pub energy: f64,
+    pub log_density: f64,
+    pub depth: u32,
+    pub steps: u32,
+    pub is_divergent: bool,
+    /// It reached the greatest depth before it turned.
+    pub is_cut_short: bool,
+}
+
 /// A move that leaves its model's distribution invariant.
 ///
 /// A kernel holds tuning values and scratch space, never the model or the state, so that other
@@ -56,6 +72,11 @@ pub trait Kernel<M> {
 
     /// The values that warm-up may change, if the kernel has any.
     fn tuning(&mut self) -> Option<&mut Tuning> {
+        None
+    }
+
+    /// More about the last step, if the kernel builds a tree.
+    fn trajectory(&self) -> Option<&Trajectory> {
         None
     }
 
@@ -82,9 +103,15 @@ pub(super) fn scatter_uniformly(centre: &[f64], radius: f64, start: &mut [f64], 
 /// could never move on.
 #[inline(always)]
 pub fn accept(log_ratio: f64, rng: &mut Rng) -> Result<bool> {
-    if log_ratio == f64::INFINITY {
-        return Err(Error::improper("The log density is +Inf at a point that a chain reached"));
-    }
+    refuse_infinity(log_ratio)?;
     // Minus an exponential draw is the log of a uniform one.
     Ok(log_ratio > -rng.exponential())
+}
+
+#[inline(always)]
+pub(super) fn refuse_infinity(log_density: f64) -> Result<()> {
+    if log_density == f64::INFINITY {
+        return Err(Error::improper("The log density is +Inf at a point that a chain reached"));
+    }
+    Ok(())
 }

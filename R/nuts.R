@@ -1,0 +1,73 @@
+#' The no-U-turn sampler
+#'
+#' Hamiltonian Monte Carlo that ends each trajectory where it starts to turn back, and draws the
+#' next state from along it. It needs no tuning values, and is the sampler to try first on a smooth
+#' density. It makes local moves, and can stay in the mode nearest to its start.
+#'
+#' A trajectory *diverges* where the density curves too sharply for the step size, and the draws may
+#' then miss that region. Raise `target_accept`, or write the model so that the scale of one
+#' parameter does not depend on another. A trajectory that meets a log density of `-Inf` just ends.
+#'
+#' @inheritParams hmc
+#' @param target_accept The mean acceptance probability that the step size is tuned to. A higher one
+#'   gives smaller steps.
+#' @param max_depth A trajectory doubles at most this many times.
+#' @return An [ergodic_fit], with these further fields:
+#' * `divergences` and `max_depth_hits`: how many iterations after warm-up diverged, and how many
+#'   were cut short by `max_depth`, by chain.
+#' * `trajectories`: a data frame with a row for each draw, one chain after another, and Stan's
+#'   columns `accept_stat__`, `stepsize__`, `treedepth__`, `n_leapfrog__`, `divergent__`, `energy__`
+#'   and `lp__`. `bayesplot::nuts_params()` and `bayesplot::log_posterior()` read it from the fit.
+#' @references Hoffman and Gelman (2014), "The No-U-Turn Sampler", *Journal of Machine Learning
+#'   Research* 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
+#'   arXiv:1701.02434.
+#' @examples
+#' stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))
+#' fit <- nuts(stopping, init = list(a = 0, b = 0, sigma = 1), lower = list(sigma = 0), seed = 1)
+#' fit
+#' fit$divergences
+#' @export
+nuts <- function(x, ..., target_accept = 0.8, max_depth = 10, chains = NULL, draws = 1000,
+                 warmup = NULL, thin = 1, chain_inits = NULL, seed = NULL, cores = NULL) {
+  target <- as_target(x, ...)
+  kernel <- nuts_kernel(target_accept, max_depth)
+  plan <- plan_chains(target, chains, draws, warmup %||% 1000, thin, chain_inits)
+  run_chains(target, "No-U-turn sampler", kernel, plan, seed, cores)
+}
+
+nuts_kernel <- function(target_accept = 0.8, max_depth = 10) {
+  is_number <- is.numeric(target_accept) && length(target_accept) == 1L
+  if (!is_number || !isTRUE(target_accept > 0 && target_accept < 1)) {
+    abort_argument("target_accept", "a number between 0 and 1", target_accept)
+  }
+  list(
+    kind = "nuts", target_accept = as.double(target_accept),
+    max_depth = check_count(max_depth, "max_depth", max = 30)
+  )
+}
+
+# One row for each draw of each of the `columns` of a fit's `trajectories`, as bayesplot wants them.
+trajectory_table <- function(fit, columns) {
+  if (is.null(fit$trajectories)) {
+    abort("argument", "This fit has no record of trajectories.\nUse one from `nuts()`.")
+  }
+  if (!is.character(columns) || !all(columns %in% names(fit$trajectories))) {
+    abort_argument("pars", paste("among", toString(names(fit$trajectories))), columns)
+  }
+  size <- dim(fit_draws(fit))
+  data.frame(
+    Chain = rep(seq_len(size[2L]), each = size[1L]), Iteration = seq_len(size[1L]),
+    Parameter = factor(rep(columns, each = size[1L] * size[2L]), unique(columns)),
+    Value = unlist(fit$trajectories[columns], use.names = FALSE)
+  )
+}
+
+#' @exportS3Method bayesplot::nuts_params
+nuts_params.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
+  trajectory_table(object, pars %||% setdiff(names(object$trajectories), "lp__"))
+}
+
+#' @exportS3Method bayesplot::log_posterior
+log_posterior.ergodic_fit <- function(object, ...) { # nolint: object_name_linter.
+  trajectory_table(object, "lp__")[c("Chain", "Iteration", "Value")]
+}
