@@ -25,17 +25,17 @@ impl Function {
             Signature { inputs: vec![Extent::fixed(parameters)], output: Extent::fixed(1) };
         let code = Code { signature, value, derivatives, row_wise: false };
         // Kernels would take draws in an order that depends on the shape of the loops.
-        Function::running(code, Engine::Interpreter, Vectorising::Never)
+        Function::running(code, Vectorising::Never)
     }
 
-    fn running(code: Code, engine: Engine, vectorising: Vectorising) -> Function {
-        let executable = Executable::with_vectorising(code, engine, vectorising);
+    fn running(code: Code, vectorising: Vectorising) -> Function {
+        let executable = Executable::with_vectorising(code, Engine::Interpreter, vectorising);
         Function(Arc::new(executable).instance(Arc::new(|| false)))
     }
 
-    /// The same programs, as machine code with every loop that can be a kernel made one.
+    /// The same programs, with every loop that can be a kernel made one.
     pub fn vectorised(&self) -> Function {
-        Function::running(self.0.executable().code().clone(), Engine::Native, Vectorising::Always)
+        Function::running(self.0.executable().code().clone(), Vectorising::Always)
     }
 
     pub fn with_gradient(program: Program, parameters: usize) -> Function {
