@@ -64,6 +64,11 @@ fn smooth_points(function: Function) -> Vec<Vec<f64>> {
         Lbeta | LogRising => &[&[0.3, 0.1], &[2.5, 40.0], &[1e12, 3.0]],
         Choose => &[&[7.3, 3.0], &[2.0, 5.0], &[-2.6, 4.0], &[60.3, 35.0], &[3.3, 33.0]],
         Lchoose => &[&[7.3, 3.0], &[-2.6, 4.0], &[60.3, 35.0], &[3.3, 33.0]],
+        LogDgamma => &[&[0.4, 0.3, 2.0], &[90.0, 40.0, 3.0]],
+        LogDbeta => &[&[0.2, 0.3, 2.0], &[0.6, 40.0, 90.0]],
+        LogDpois => &[&[0.0, 2.5], &[40.0, 31.0]],
+        LogDbinom => &[&[0.0, 5.0, 0.3], &[5.0, 5.0, 0.3], &[40.0, 90.0, 0.6]],
+        LogDnbinom => &[&[0.0, 0.4, 3.0], &[40.0, 25.0, 31.0]],
         LogPt => &[&[-45.0, 0.6], &[0.0, 4.0], &[0.3, 2.0], &[5.0, 80.0]],
         Qt => &[&[-30.0, 2.5], &[-0.2, 9.0]],
         LogPgamma => {
@@ -96,10 +101,16 @@ fn smooth_points(function: Function) -> Vec<Vec<f64>> {
 fn partials_agree_with_differences() {
     for &function in Function::ALL {
         for at in smooth_points(function) {
-            // Every function of three or more arguments ends with a flag.
             for i in 0..at.len() {
                 let actual = function.partial(i, &at);
-                if at.len() > 2 && i == at.len() - 1 {
+                let is_discrete = match function {
+                    LogDgamma | LogDbeta => false,
+                    LogDpois | LogDnbinom => i == 0,
+                    LogDbinom => i < 2,
+                    // The other functions of three or more arguments end with a flag.
+                    _ => at.len() > 2 && i == at.len() - 1,
+                };
+                if is_discrete {
                     assert_eq!(actual, 0.0);
                     continue;
                 }

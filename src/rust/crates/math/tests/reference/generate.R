@@ -18,6 +18,7 @@ on_log_scale <- function(f) {
     do.call(f, c(arguments[-last], lower.tail = !arguments[[last]], log.p = TRUE))
   }
 }
+logged <- function(f) function(...) f(..., log = TRUE)
 log_rising <- function(a, n) sum(log(a + (seq_len(n) - 1)))
 log_pt <- function(x, df) pt(x, df, log.p = TRUE)
 
@@ -48,6 +49,17 @@ writeLines(con = "values.txt", c(
   grid("Choose", choose, c(-3, 0.5, 5, 50, 1e6), c(-1, 0, 3, 6, 31)),
   grid("Lchoose", lchoose, c(-3, 0.5, 5, 50, 1e15), c(-1, 0, 3, 6, 31)),
   grid("LogRising", log_rising, c(1e-9, 2.5, 30, 1e15), c(0, 1, 40)),
+  grid(
+    "LogDgamma", function(x, shape, scale) dgamma(x, shape, scale = scale, log = TRUE),
+    c(-1, 0, 0.3, 2e9, Inf), c(-1, 0, 1, 2.5, 1e9), c(0, 2, Inf)
+  ),
+  grid("LogDbeta", logged(dbeta), c(0, 0.25, 0.5, 2), c(0, 1, 0.4, 1e9, Inf), c(0, 3, 3e9, Inf)),
+  grid("LogDpois", logged(dpois), c(0, 3, 1e12), c(-1, 0, 2.5, 1e12, Inf)),
+  grid("LogDbinom", logged(dbinom), c(0, 3, 2.5e9), c(0, 3, 1e10), c(0, 0.25, 1, 2)),
+  grid(
+    "LogDnbinom", function(x, size, mu) dnbinom(x, size, mu = mu, log = TRUE),
+    c(0, 3, 1e6), c(-1, 0.5, 1e3, Inf), c(-1, 0, 2.5, 1e6)
+  ),
   grid(
     "LogPgamma", on_log_scale(pgamma),
     c(0, 1e-30, 0.8, 4, 160, 1.0001e8, Inf), c(0, 1e-12, 0.5, 3, 150, 1e8), 0:1

@@ -4,7 +4,7 @@ use ergodic_math::{Distribution, Function, Standard};
 
 use super::formula::{INF, NAN, Num, Test};
 use super::gamma::{Gamma, NOT_NEGATIVE};
-use super::{Builtin, Family, LARGE_SHAPE, Parameters, TINY, Tail};
+use super::{Builtin, Family, LARGE_SHAPE, Parameters, TINY, Tail, log_power};
 use crate::ir::Facts;
 
 pub const UNIFORM: &[Builtin] = entries!("stats", "unif", Uniform, "min max": d p q r);
@@ -56,7 +56,7 @@ impl<'a> Uniform<'a> {
 
     fn quantile(&self, p: Num<'a>, tail: Tail) -> Num<'a> {
         let Uniform { min, max } = *self;
-        max.le(min).rarely(|| max.lt(min).select(NAN, min), || min + tail.masses(p).0 * (max - min))
+        min + tail.masses(p).0 * (max - min).except(self.is_invalid(), NAN)
     }
 
     fn draw(&self) -> Num<'a> {
@@ -80,7 +80,8 @@ impl<'a> Family<'a> for Beta<'a> {
     fn log_density(&self, x: Num<'a>) -> Num<'a> {
         let Beta { a, b } = *self;
         let usual = || {
-            let kernel = (a - 1.0).times(x.log()) + (b - 1.0).times((-x).log1p());
+            let kernel =
+                log_power(x.log(), a - 1.0, x, 0.0) + log_power((-x).log1p(), b - 1.0, x, 1.0);
             // Flat shapes would hide a missing `x`.
             let is_flat = a.eq(1.0) & b.eq(1.0);
             let kernel = kernel.except(is_flat & x.is_nan(), x);
@@ -133,7 +134,13 @@ impl<'a> Family<'a> for Fisher<'a> {
         let (log_p, log_q) = (-(1.0 / odds).log1p(), -odds.log1p());
         let inside = || {
             a.min(b).gt(LARGE_SHAPE).rarely(
-                || log_p.exp().call(Function::LogDbeta, &[a, b]) + log_p + log_q,
+                || {
+                    // The beta variable or its complement, whichever is the smaller.
+                    let is_high = odds.gt(1.0);
+                    let shapes = [is_high.select(b, a), is_high.select(a, b)];
+                    let near = is_high.select(1.0, odds) / (1.0 + odds);
+                    near.call(Function::LogDbeta, &shapes) + log_p + log_q
+                },
                 || a * log_p + b * log_q - a.call(Function::Lbeta, &[b]),
             ) - x.log()
         };
@@ -186,8 +193,7 @@ impl<'a> Fisher<'a> {
                 self.limit().quantile(p, tail),
                 1.0 / self.limit().quantile(p, tail.opposite()),
             );
-            let (below, above) = (tail.opposite().log_survival(p), tail.log_survival(p));
-            df1.eq(df2).select(below.eq(-INF).select(0.0, above.eq(-INF).select(INF, 1.0)), gamma)
+            (df1.eq(df2) & !tail.is_end(p)).select(1.0, gamma)
         };
         let (a, b) = (df1 * 0.5, df2 * 0.5);
         // A beta quantile and its complement are found apart, so that neither loses digits.

@@ -104,12 +104,16 @@ impl<'a> Family<'a> for Hypergeometric<'a> {
         let [white, black, drawn] = [self.white, self.black, self.drawn]
             .map(|size| size.round().except(is_not_a_size(size), NAN));
         let (count, balls) = (Count::new(x), white + black);
+        // The balls that are left serve as well, and keep the probability below away from 1.
+        let is_most = drawn.gt(balls * 0.5);
+        let whites = Count::new(is_most.select(white - count.value, count.value));
+        let taken = is_most.select(balls - drawn, drawn);
         // Two binomials given their sum, for any probability. This one keeps each near its mode.
-        let prob = drawn / balls.max(1.0);
+        let prob = taken / balls.max(1.0);
         let binomial = |k: Num<'a>, size| k.call(Function::LogDbinom, &[size, prob]);
-        let others = Count::new(drawn - count.value);
-        let joint = binomial(count.value, white) + binomial(others.value, black);
-        (joint - binomial(drawn, balls) + count.support() + others.support())
+        let blacks = Count::new(taken - whites.value);
+        let joint = binomial(whites.value, white) + binomial(blacks.value, black);
+        (joint - binomial(taken, balls) + count.support() + whites.support() + blacks.support())
             .except(drawn.gt(balls), NAN)
     }
 }

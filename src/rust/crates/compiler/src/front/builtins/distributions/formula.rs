@@ -187,6 +187,11 @@ impl<'a> Num<'a> {
         Test(test.0.unary(Unary::Rare)).select(value, self)
     }
 
+    /// This, with no derivative in the rare case that `test` holds.
+    pub fn flat_where(self, test: Test<'a>) -> Self {
+        self.except(test, self.unary(Unary::Detach))
+    }
+
     /// This, unless an argument of the formula is NA or NaN: then that.
     fn or_missing(self) -> Self {
         let arguments = self.sheet.arguments.iter().map(|&var| self.with(var));

@@ -3,7 +3,7 @@
 use ergodic_math::{Distribution, Function, Standard};
 
 use super::formula::{INF, NAN, Num, Test};
-use super::{Builtin, Family, LARGE_SHAPE, Parameters, TINY, Tail};
+use super::{Builtin, Family, LARGE_SHAPE, Parameters, TINY, Tail, log_power};
 use crate::ir::Facts;
 
 pub const EXPONENTIAL: &[Builtin] = entries!("stats", "exp", Exponential, "rate": d p q r);
@@ -65,7 +65,7 @@ impl<'a> Family<'a> for Gamma<'a> {
         let Gamma { shape, given, is_scale } = *self;
         let usual = || {
             let log_rate = if is_scale { -given.log() } else { given.log() };
-            let kernel = (shape - 1.0).times(x.log()) - x * self.rate();
+            let kernel = log_power(x.log(), shape - 1.0, x, 0.0) - x * self.rate();
             kernel.except(x.is_outside(0.0, f64::MAX), -INF) + (shape * log_rate - shape.lgamma())
         };
         (shape.is_outside(TINY, LARGE_SHAPE) | given.is_outside(TINY, 1.0 / TINY))
@@ -95,10 +95,7 @@ impl<'a> Gamma<'a> {
     pub fn quantile(&self, p: Num<'a>, tail: Tail) -> Num<'a> {
         let scale = self.scale();
         let z = tail.log_of(p).call(Function::Qgamma, &[self.shape, tail.flag(p)]);
-        let extreme = || {
-            let (below, above) = (tail.opposite().log_survival(p), tail.log_survival(p));
-            (below.eq(-INF) | above.eq(-INF)).select(z, scale.lt(0.0).select(NAN, z.times(scale)))
-        };
+        let extreme = || tail.is_end(p).select(z, scale.le(0.0).select(NAN, z.times(scale)));
         (scale.le(0.0) | scale.eq(INF)).rarely(extreme, || z * scale)
     }
 
@@ -183,7 +180,7 @@ impl<'a> Weibull<'a> {
     fn quantile(&self, p: Num<'a>, tail: Tail) -> Num<'a> {
         let hazard = -tail.log_survival(p);
         let usual = || self.scale * hazard.call(Function::Pow, &[1.0 / self.shape]);
-        (hazard.eq(0.0) | hazard.eq(INF) | self.shape.is_nan())
+        (hazard.eq(0.0) | hazard.eq(INF) | hazard.is_nan() | self.shape.is_nan())
             .rarely(|| hazard, usual)
             .except(self.is_invalid(), NAN)
     }

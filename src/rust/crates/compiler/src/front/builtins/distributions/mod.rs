@@ -14,25 +14,34 @@ macro_rules! entries {
     ($package:literal, $name:literal, $family:ident, $formals:literal: $($form:ident)*) => {
         &[$(entries!(@$form $name, $family, $formals).from($package)),*]
     };
+    (@tails $first:literal, $formals:literal) => {
+        concat!($first, $formals, " lower.tail? log.p?")
+    };
     (@d $name:literal, $family:ident, $formals:literal) => {
         Builtin::pure(concat!("d", $name), concat!("x ", $formals, " log?"), |cx, args| {
             let log = args.flag(cx, "log", false)?;
             super::elementwise(cx, args, |x, parameters| {
                 let family = $family::new(parameters);
-                if log { family.log_density(x) } else { family.density(x) }
+                match log {
+                    true => family.log_density(x),
+                    false if x.is_data() => family.density(x).flat_where(x.is_infinite()),
+                    false => family.density(x),
+                }
             })
         })
     };
     (@p $name:literal, $family:ident, $formals:literal) => {
-        Builtin::pure(concat!("p", $name), concat!("q ", $formals, " lower.tail? log.p?"), |cx, args| {
+        Builtin::pure(concat!("p", $name), entries!(@tails "q ", $formals), |cx, args| {
             let tail = super::tail(cx, args)?;
             super::elementwise(cx, args, |q, parameters| {
-                $family::new(parameters).probability(q, tail)
+                let p = $family::new(parameters).probability(q, tail);
+                // No parameter moves the open end of an interval, though its slope is 0 * Inf.
+                if parameters.are_data() { p } else { p.flat_where(q.is_infinite()) }
             })
         })
     };
     (@q $name:literal, $family:ident, $formals:literal) => {
-        Builtin::pure(concat!("q", $name), concat!("p ", $formals, " lower.tail? log.p?"), |cx, args| {
+        Builtin::pure(concat!("q", $name), entries!(@tails "p ", $formals), |cx, args| {
             let tail = super::tail(cx, args)?;
             super::elementwise(cx, args, |p, parameters| {
                 $family::new(parameters).quantile(p, tail).except(tail.is_invalid(p), f64::NAN)
@@ -123,6 +132,10 @@ struct Parameters<'s, 'a> {
 impl<'a> Parameters<'_, 'a> {
     fn all<const N: usize>(self) -> [Num<'a>; N] {
         std::array::from_fn(|at| self.values[at])
+    }
+
+    fn are_data(self) -> bool {
+        self.values.iter().all(|value| value.is_data())
     }
 }
 
@@ -254,6 +267,13 @@ impl<'a> Count<'a> {
     fn log_factorial(&self) -> Num<'a> {
         (self.value + 1.0).lgamma()
     }
+}
+
+/// `power * log_base`, for a base that is 0 where `x` is `root`. At such a datum the density is 0
+/// or infinite, and a change in the power does not move it.
+fn log_power<'a>(log_base: Num<'a>, power: Num<'a>, x: Num<'a>, root: f64) -> Num<'a> {
+    let log = power.times(log_base);
+    if x.is_data() { log.flat_where(x.eq(root)) } else { log }
 }
 
 /// The largest count that is at most `q`, to R's tolerance.

@@ -66,7 +66,7 @@ fn positions(cx: &mut Context, args: &Args, n: Var) -> Res<Array> {
     let size = args.get("size").cloned().unwrap_or_else(|| cx.double(n));
     let size = cx.length_from(&size, "invalid 'size' argument")?;
     let (population, none) = (cx.truncate(n), cx.int(0));
-    let (is_empty, has_some) = (cx.le(size, none), cx.lt(zero, n));
+    let (is_empty, has_some) = (cx.le(size, none), cx.lt(none, population));
     let is_possible = cx.or(is_empty, has_some);
     cx.insist(is_possible, "invalid first argument")?;
     if !replace {
@@ -74,15 +74,14 @@ fn positions(cx: &mut Context, args: &Args, n: Var) -> Res<Array> {
         cx.insist(fits, "cannot take a sample larger than the population when 'replace = FALSE'")?;
     }
 
-    let most = cx.facts(n).hi.ceil().clamp(1.0, LARGEST);
+    let most = cx.facts(n).hi.floor().clamp(1.0, LARGEST);
     let is_huge = cx.facts(n).lo > f64::from(i32::MAX);
     let mode = if is_huge { Mode::Double } else { Mode::Integer };
     cx.effects.draws += 1;
     let weights = match args.non_null("prob") {
         Some(weights) => Some(weights_of(cx, weights, population, size, replace)?),
         None if replace || cx.known(size) == Some(1) => {
-            // Here R rounds a fractional population up.
-            let n = formula(cx, &[n], |n| n[0].ceil());
+            let n = cx.widen(population);
             let source = Source::Distribution(Distribution::Index);
             let facts = Facts::whole(1.0, most);
             return Ok(cx.generate(mode, size, |cx, _| cx.draw(source, vec![n], facts)));

@@ -106,7 +106,8 @@ impl<'a> Cauchy<'a> {
         let far = 1.0 / (smaller.abs() * PI).tan();
         let size = smaller.gt(0.25).select(((0.5 - smaller) * PI).tan(), far);
         let z = is_low.select(-size, size);
-        scale.le(0.0).rarely(|| scale.lt(0.0).select(NAN, location), || location + scale * z)
+        (scale.le(0.0) | scale.eq(INF))
+            .rarely(|| scale.eq(0.0).select(location, NAN), || location + scale * z)
     }
 
     fn draw(&self) -> Num<'a> {

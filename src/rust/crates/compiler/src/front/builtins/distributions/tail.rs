@@ -47,6 +47,11 @@ impl Tail {
         if self.log { p.gt(0.0) } else { p.is_outside(0.0, 1.0) }
     }
 
+    /// Whether it is the probability of all or of nothing.
+    pub fn is_end(self, p: Num) -> Test {
+        p.eq(0.0) | p.eq(if self.log { -INF } else { 1.0 })
+    }
+
     /// The log of this tail, given this form.
     pub fn log_of(self, p: Num) -> Num {
         if self.log { p } else { p.log() }
