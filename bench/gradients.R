@@ -1,0 +1,63 @@
+# Times compiling each model, and one evaluation of its log density and gradient.
+# Usage: Rscript bench/gradients.R FOLDER
+# FOLDER has a folder for each model, with model.R and data.json. Where there is also a model.stan,
+# and ERGODIC_PYTHON names a Python that has stanli, Stan's time is shown beside ours.
+
+library(ergodic)
+python <- Sys.getenv("ERGODIC_PYTHON")
+
+seconds <- function(expr) {
+  start <- Sys.time()
+  force(expr)
+  as.numeric(Sys.time() - start, units = "secs")
+}
+
+# MALA evaluates the density, its Jacobian and the gradient once a step. So a whole step, with its
+# draws and accept rule, bounds our time from above.
+seconds_per_gradient <- function(model) {
+  run <- function(steps) {
+    seconds(suppressWarnings(
+      mala(model, step_size = 1e-6, chains = 1, warmup = 0, draws = 2, thin = steps / 2, seed = 1)
+    ))
+  }
+  fixed <- min(replicate(3, run(2)))
+  steps <- 2 * ceiling(0.05 / max(run(2e4) - fixed, 1e-3) * 2e4)
+  (min(replicate(5, run(steps))) - fixed) / steps
+}
+
+measure <- function(folder) {
+  scope <- list2env(list(data = jsonlite::fromJSON(file.path(folder, "data.json"))))
+  recipe <- source(file.path(folder, "model.R"), local = scope)$value
+  model <- do.call(target, c(recipe, engine = "native"))
+  # This includes making the machine code, and the comparison with R.
+  compile <- median(replicate(3, seconds(as.function(model))))
+  stan <- c(NA, NA)
+  if (nzchar(python) && file.exists(file.path(folder, "model.stan"))) {
+    answer <- system2(python, shQuote(c("bench/stan_gradient.py", folder)), stdout = TRUE)
+    stan <- strsplit(answer[length(answer)], " ")[[1]]
+  }
+  ours <- 1e6 * seconds_per_gradient(model)
+  data.frame(
+    model = basename(folder), compile_ms = 1000 * compile, ergodic_us = ours, stan = stan[1],
+    stan_us = as.numeric(stan[2]), speed_up = as.numeric(stan[2]) / ours
+  )
+}
+
+table <- do.call(rbind, lapply(list.dirs(commandArgs(TRUE)[1], recursive = FALSE), measure))
+table[] <- lapply(table, function(column) if (is.numeric(column)) signif(column, 3) else column)
+print(table[!vapply(table, function(column) all(is.na(column)), NA)], row.names = FALSE)
+if (!all(is.na(table$speed_up))) {
+  cat("Geometric mean:", signif(exp(mean(log(table$speed_up), na.rm = TRUE)), 3), "\n")
+}
+
+# A long loop is compiled as a loop. What grows is R's own evaluation, which checks the result.
+for (n in c(100, 1e6)) {
+  recursion <- function(x) {
+    level <- 0
+    for (i in 1:n) level <- 0.5 * level + sin(x * i)
+    level
+  }
+  in_r <- seconds(eval(body(recursion), list(x = 1)))
+  whole <- seconds(as.function(target(recursion, init = 1, engine = "native")))
+  cat(sprintf("A loop of %.0f: %.1f ms to compile and check, %.1f ms in R\n", n, 1e3 * whole, 1e3 * in_r))
+}
