@@ -199,7 +199,7 @@ impl Context<'_> {
                 // Constant arguments do not make a constant of a random draw.
                 match self.fold_values(object, &args, env, true) {
                     Some(result) if !result.as_ref().is_err_and(Stop::is_avoidable) => result,
-                    _ => self.inline_hidden(*definition, args),
+                    _ => self.inline_definition(*definition, args),
                 }
             }
             (FunctionKind::Packaged, Some(object)) => self.call_packaged(object, args, env),
@@ -222,6 +222,17 @@ impl Context<'_> {
             Err(Stop::Obstacle(obstacle)) if obstacle.call == self.call => Err(refusal),
             result => result,
         }
+    }
+
+    /// A definition may lack arguments that the original has, so a mismatch is no error in R.
+    fn inline_definition(&mut self, definition: Object, args: Vec<Arg<Value>>) -> Res<Value> {
+        if let Some((lambda, _)) = self.host.closure(definition) {
+            let formals: Vec<_> = lambda.formals.iter().map(|formal| &*formal.0).collect();
+            if match_arguments(&formals, &args).is_err() {
+                return Err(self.obstacle("it is given an argument that does not compile"));
+            }
+        }
+        self.inline_hidden(definition, args)
     }
 
     /// Inlines code that the user did not write. Messages name the user's call instead.
