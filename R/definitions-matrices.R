@@ -1,5 +1,6 @@
 # Functions of matrices and arrays, written in the R that compiles.
-# nolint start: object_name_linter. The arguments have R's names.
+# The arguments have R's names. The linter takes a whole table for one function.
+# nolint start: object_name_linter, cyclocomp_linter.
 
 # The compiler has its own version of this function, which serves for constants.
 as_distances <- function(x, size, labels) structure(x, Size = size, Labels = labels, class = "dist")
@@ -161,7 +162,8 @@ definitions_matrices <- list(
       I = max(rowSums(abs(x))),
       F = , E = sqrt(sum(x^2)),
       M = max(abs(x)),
-      if (type == "2" && NCOL(x) == 1L) sqrt(sum(x^2)) else cannot_compile("it needs singular values")
+      "2" = if (NCOL(x) == 1L) sqrt(sum(x^2)) else cannot_compile("it needs singular values"),
+      cannot_compile("that type of norm does not compile")
     )
   },
   "stats::toeplitz" = function(x) {

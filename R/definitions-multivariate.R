@@ -1,5 +1,6 @@
 # Multivariate distributions, written in the R that compiles.
-# nolint start: object_name_linter. The arguments have the packages' names.
+# The arguments have the packages' names. The linter takes a whole table for one function.
+# nolint start: object_name_linter, cyclocomp_linter.
 
 definitions_multivariate <- list(
   "mvtnorm::dmvnorm" = function(x, mean = NULL, sigma = NULL, log = FALSE, checkSymmetry = TRUE) {
@@ -58,7 +59,8 @@ definitions_multivariate <- list(
     distances <- squared_distances(points, normal$mean, normal$factor)
     # Infinities of both signs cancel in the solve.
     distances <- ifelse(is.na(distances), rowSums(abs(points)), distances)
-    density <- -0.5 * distances - (sum(base::log(diag(normal$factor))) + size / 2 * base::log(2 * pi))
+    log_scale <- sum(base::log(diag(normal$factor)))
+    density <- -0.5 * distances - (log_scale + size / 2 * base::log(2 * pi))
     if (log) density else exp(density)
   },
   "ergodic::rmvnormal" = function(n, mean = NULL, sigma = NULL) {
@@ -130,18 +132,12 @@ elliptical_density <- function(x, centre, sigma, df, log, checks_symmetry) {
   if (log) density else exp(density)
 }
 
-# Allows for rounding error as `all.equal()` does: on average, among the elements that differ.
 require_symmetric <- function(sigma) {
-  if (any(sigma != t(sigma), na.rm = TRUE)) {
-    tolerance <- sqrt(.Machine$double.eps)
-    differs <- sigma != t(sigma)
-    count <- sum(differs, na.rm = TRUE)
-    size <- sum(abs(sigma) * differs, na.rm = TRUE) / count
-    gap <- sum(abs(sigma - t(sigma)), na.rm = TRUE) / count
-    if (!(gap <= tolerance * if (size > tolerance) size else 1)) {
-      stop("sigma must be a symmetric matrix")
-    }
+  tolerance <- sqrt(.Machine$double.eps)
+  if (any(sigma != t(sigma), na.rm = TRUE) && mean_gap(sigma, t(sigma), tolerance) > tolerance) {
+    stop("sigma must be a symmetric matrix")
   }
+  sigma
 }
 
 # As `check_normal()`, for arguments that may only be known at run time.

@@ -1,5 +1,6 @@
 # Summaries, filters and interpolation, written in the R that compiles.
-# nolint start: object_name_linter. The arguments have R's names.
+# The arguments have R's names. The linter takes a whole table for one function.
+# nolint start: object_name_linter, cyclocomp_linter.
 
 # Covariances, or with `is_scaled` correlations.
 comovement <- function(x, y, use, method, is_scaled) {
@@ -175,7 +176,8 @@ definitions_statistics <- list(
       return(values)
     }
     # Numbers that vary make names that compiled code cannot ask for.
-    labels <- if (is_fixed(probs)) base::names(stats::quantile(0, probs, digits = digits)) else probs
+    labels <- probs
+    if (is_fixed(probs)) labels <- base::names(stats::quantile(0, probs, digits = digits))
     `names<-`(values, labels)
   },
   "stats::IQR" = function(x, na.rm = FALSE, type = 7) {
@@ -186,8 +188,9 @@ definitions_statistics <- list(
     constant * stats::median(abs(x - center))
   },
   "stats::acf" = function(x, lag.max = NULL, type = c("correlation", "covariance", "partial"),
-                          plot = TRUE, demean = TRUE) {
+                          plot = TRUE, na.action = NULL, demean = TRUE) {
     type <- match.arg(type)
+    if (!is.null(na.action)) cannot_compile("its argument `na.action` does not compile")
     if (plot) cannot_compile("it plots, unless `plot` is FALSE")
     if (type == "partial" || NCOL(x) > 1L) cannot_compile("it is partial, or of several series")
     x <- as.numeric(x)
@@ -195,7 +198,8 @@ definitions_statistics <- list(
     if (demean) x <- centred(x)
     count <- length(x)
     lags <- 0:min(lag.max %||% floor(10 * log10(count)), count - 1L)
-    sums <- vapply(lags, function(lag) sum(x[seq_len(count - lag)] * x[lag + seq_len(count - lag)]), 1)
+    sum_at <- function(lag) sum(x[seq_len(count - lag)] * x[lag + seq_len(count - lag)])
+    sums <- vapply(lags, sum_at, 1)
     values <- sums / if (type == "correlation") sums[1L] else count
     list(acf = array(values, c(length(lags), 1L, 1L)), type = type, n.used = count)
   },
@@ -225,6 +229,11 @@ definitions_statistics <- list(
     if (missing(yleft)) yleft <- if (rule[1L] == 1) NA_real_ else y[1L]
     if (missing(yright)) yright <- if (rule[length(rule)] == 1) NA_real_ else y[length(y)]
     list(x = xout, y = interpolate(x, y, as.numeric(xout), method == "linear", yleft, yright, f))
+  },
+  # What the function that `approxfun()` makes calls, on knots that it has put in order.
+  "stats::.approxfun" = function(x, y, v, method, yleft, yright, f, na.rm) {
+    if (anyNA(y)) cannot_compile("its knots have missing values")
+    interpolate(x, y, as.numeric(v), method == 1L, yleft, yright, f)
   },
   "matrixStats::logSumExp" = function(lx, idxs = NULL, na.rm = FALSE) {
     if (!is.null(idxs)) lx <- lx[idxs]

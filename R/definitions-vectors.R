@@ -1,5 +1,6 @@
 # Functions of vectors and lists, written in the R that compiles.
-# nolint start: object_name_linter. The arguments have R's names.
+# The arguments have R's names. The linter takes a whole table for one function.
+# nolint start: object_name_linter, cyclocomp_linter.
 
 # The compiler has its own versions of the next three functions. These serve for constants.
 
@@ -17,6 +18,15 @@ without_na <- function(x) if (usually(!any(is.na(x)))) x else x[!is.na(x)]
 
 require_vector <- function(x) {
   if (!is.null(dim(x))) cannot_compile("it is given a matrix or a data frame")
+}
+
+# The mean difference among the elements that differ: relative, unless those of `x` are tiny.
+mean_gap <- function(x, y, tolerance) {
+  differs <- (x != y) %in% TRUE
+  count <- max(sum(differs), 1L)
+  size <- sum(ifelse(differs, abs(x), 0)) / count
+  gap <- sum(ifelse(differs, abs(x - y), 0)) / count
+  if (is.finite(size) && size > tolerance) gap / size else gap
 }
 
 regular_sequence <- function(from = 1, to = 1, by, length.out = NULL, along.with = NULL, ...) {
@@ -156,6 +166,15 @@ definitions_vectors <- list(
   },
   "base::isTRUE" = function(x) if (is.logical(x) && length(x) == 1L) x[[1L]] %in% TRUE else FALSE,
   "base::isFALSE" = function(x) if (is.logical(x) && length(x) == 1L) x[[1L]] %in% FALSE else FALSE,
+  "base::all.equal" = function(target, current, tolerance = sqrt(.Machine$double.eps)) {
+    is_plain <- function(x) is.numeric(x) && is.null(names(x)) && is.null(dim(x))
+    if (!is_plain(target) || !is_plain(current)) {
+      cannot_compile("it compares something other than numbers without names or dimensions")
+    }
+    is_near <- length(target) == length(current) && all(is.na(target) == is.na(current)) &&
+      mean_gap(target, current, tolerance) <= tolerance
+    if (isTRUE(is_near)) TRUE else "They differ"
+  },
   "base::xor" = function(x, y) (!x) != (!y),
   "stats::setNames" = function(object = nm, nm) `names<-`(object, nm),
   "base::cospi" = function(x) ifelse(x %% 1 == 0.5, 0, 1) * cos(pi * (x %% 2)),
@@ -270,7 +289,8 @@ definitions_vectors <- list(
       for (step in seq_len(count - used)) advance(step)
       return(state)
     }
-    states <- lapply(seq_len(count - used + 1L), function(at) if (at > 1L) advance(at - 1L) else state)
+    state_at <- function(at) if (at > 1L) advance(at - 1L) else state
+    states <- lapply(seq_len(count - used + 1L), state_at)
     if (right) states <- states[rev(seq_along(states))]
     if (simplify && all(lengths(states) == 1L)) unlist(states, recursive = FALSE) else states
   }

@@ -41,12 +41,12 @@ expect_results <- function(..., gradient = TRUE, fails = FALSE, at = list()) {
   for (expr in eval(substitute(alist(...)))) {
     code <- bquote(fingerprint(.(expr)))
     if (fails) code <- bquote(tryCatch(.(code), error = function(error) -99))
-    f <- eval(call("function", as.pairlist(alist(x = )), code), env) # nolint: spaces_inside_linter.
+    f <- eval(call("function", formals(function(x) NULL), code), env)
     describe <- function(condition) {
       testthat::fail(paste0(deparse1(expr), ": ", conditionMessage(condition)))
     }
     tryCatch(
-      do.call(expect_compiles, c(list(f, c(1.1, -0.7, 0.4)), at, gradient = gradient)),
+      do.call("expect_compiles", c(list(f, c(1.1, -0.7, 0.4)), at, gradient = gradient)),
       error = describe, expectation_failure = describe
     )
   }

@@ -72,7 +72,8 @@ test_that("matrices are rearranged as in R", {
     expect_results(
       list(t(m(x)), t(v(x)), aperm(m(x)), aperm(array(m(x), c(n, 2, 2)), c(3, 1, 2))),
       list(row(m(x)), col(m(x)), m(x)[lower.tri(m(x))], m(x)[upper.tri(m(x), TRUE)]),
-      list(diag(m(x)), diag(v(x)), diag(diag(v(x))), diag(x[1], n), diag(v(x), n, 2), diag(x[1] + n)),
+      list(diag(m(x)), diag(v(x)), diag(diag(v(x)))),
+      list(diag(x[1], n), diag(v(x), n, 2), diag(x[1] + n)),
       list(`diag<-`(m(x), x[1]), `diag<-`(diag(n), v(x))),
       list(cbind(v(x), 1, m(x)), cbind(a = v(x), NULL, b = x[1]), cbind(x), cbind(m(x), numeric())),
       list(rbind(v(x), k = 2), rbind(m(x), x[1], m(x), m(x)), rbind(x, t(x), 1:3)),
@@ -119,7 +120,8 @@ test_that("singular matrices fail as in R", {
     }
     graded <- function(x, smallest) covariance_from(x, n) * c(smallest, rep(1, n - 1))
     expect_results(
-      solve(dependent(x)), solve(graded(x, 1e-19), numbers_from(x, n)), solve(graded(x, 1e-12))[, 2],
+      solve(dependent(x)), solve(graded(x, 1e-19), numbers_from(x, n)),
+      solve(graded(x, 1e-12))[, 2],
       solve(graded(x, NaN)), chol(covariance_from(x, n) - 3 * diag(n)), chol(graded(x, NaN)),
       backsolve(graded(x, 0), numbers_from(x, n)),
       fails = TRUE
@@ -141,10 +143,12 @@ test_that("functions of rows, columns and pairs agree with R", {
       list(sweep(m(x), 1, v(x)), sweep(m(x), 2, 1:4, "/"), sweep(cube(x), 2, x[1:2], "*")),
       list(scale(m(x)), scale(v(x), scale = FALSE), scale(m(x), FALSE, 1:4)),
       list(apply(m(x), 1, max), apply(m(x), 2, cumsum), apply(m(x), 1, function(r) r["c2"])),
-      list(apply(cube(x), c(3, 1), sum), apply(cube(x), 2, function(s) s[, "d"]), apply(m(x), 1:2, exp)),
+      list(apply(cube(x), c(3, 1), sum)),
+      list(apply(cube(x), 2, function(s) s[, "d"]), apply(m(x), 1:2, exp)),
       list(rowsum(v(x), groups), rowsum(m(x), groups, reorder = FALSE)),
       list(prop.table(exp(v(x))), proportions(exp(m(x)), 1), prop.table(exp(m(x)), 2)),
-      list(max.col(m(x), "first"), max.col(m(x) > 0, "last"), max.col(replace(m(x), 1, NA), "first")),
+      list(max.col(m(x), "first"), max.col(m(x) > 0, "last")),
+      list(max.col(replace(m(x), 1, NA), "first")),
       c(norm(m(x)), norm(m(x), "I"), norm(m(x), "F"), norm(m(x), "m"), norm(v(x), "2")),
       list(toeplitz(v(x)), embed(v(x), 2), cov2cor(covariance_from(x, n))),
       list(as.matrix(dist(unname(m(x)))), as.numeric(dist(v(x), "manhattan"))),

@@ -12,7 +12,8 @@ test_that("multivariate densities agree with the originals", {
       )
     }
   }
-  expect_results(mvtnorm::dmvt(x, df = exp(x[1])), mvtnorm::dmvt(x, df = 0), dmvnormal(x, 1, 2)[2:3])
+  expect_results(mvtnorm::dmvt(x, df = exp(x[1])))
+  expect_results(mvtnorm::dmvt(x, df = 0), dmvnormal(x, 1, 2)[2:3])
 })
 
 test_that("a bad covariance has the same effect as in the originals", {

@@ -1,7 +1,8 @@
 test_that("sequences agree with R", {
   expect_results(
     list(seq(x[1], 5), seq(x), seq(x[1] + 3), seq(x[2], x[1], by = 0.25), seq(x[1], x[2], -x[3])),
-    list(seq(x[1], x[2], length.out = 30), seq(x[1], x[2], length = 1), seq(0, x[1], along.with = x)),
+    list(seq(x[1], x[2], length.out = 30)),
+    list(seq(x[1], x[2], length = 1), seq(0, x[1], along.with = x)),
     list(seq(x[1], by = x[2], length.out = 4), seq(to = x[1], by = 2, length.out = 3)),
     list(seq.int(x[1], length.out = 0), seq.int(x[1], x[1], 1), seq(length.out = x[1] + 2)),
     seq(0, 0.3, by = 0.1 * (x[1] > 0))
@@ -16,13 +17,17 @@ test_that("parts of vectors agree with R", {
       list(head(v(x)), head(v(x), -1), tail(v(x), 2), tail(v(x), -2), head(as.list(x), 2)),
       list(diff(v(x)), diff(v(x), 2), diff(v(x), differences = 2), rev(v(x))),
       list(append(v(x), x), append(v(x), x, 1), replace(x, 2, 5), `length<-`(c(v(x), a = x[1]), 3)),
-      list(lengths(list(a = x, b = v(x))), anyNA(v(x)), anyNA(c(x, NA)), c(na.omit(c(unname(v(x)), NA))))
+      list(lengths(list(a = x, b = v(x))), anyNA(v(x))),
+      list(anyNA(c(x, NA)), c(na.omit(c(unname(v(x)), NA))))
     )
   }
   expect_results(
-    c(isTRUE(x[1] > 0), isTRUE(x > 0), isTRUE(x[1] > NA), isFALSE(x[2] > 0), xor(x > 0, c(TRUE, NA, FALSE))),
-    c(identical(x, x), identical(x, rev(x)), identical(x, x[-1]), identical(x, NULL), identical(x, t(x))),
+    c(isTRUE(x[1] > 0), isTRUE(x > 0), isTRUE(x[1] > NA)),
+    c(isFALSE(x[2] > 0), xor(x > 0, c(TRUE, NA, FALSE))),
+    c(identical(x, x), identical(x, rev(x)), identical(x, x[-1])),
+    c(identical(x, NULL), identical(x, t(x))),
     c(identical(x + NA, x + NA), identical(c(x, NA), c(x, NaN)), identical(c(a = x[1]), x[1])),
+    sapply(list(x * (1 + 1e-10), x + 1e-5, x[-1], x + NA), function(y) isTRUE(all.equal(x, y))),
     c(cospi(x), sinpi(x), cospi(round(x) + 0.5) == 0, sinpi(round(x)) == 0)
   )
 })
@@ -35,8 +40,10 @@ test_that("ordering and matching agree with R, with ties and missing values", {
       expect_results(
         list(sort(v(x)), sort(v(x), TRUE), sort(v(x), na.last = TRUE), is.unsorted(v(x))),
         list(order(tied(x)), order(tied(x), decreasing = TRUE), order(tied(x), -v(x))),
-        list(rank(tied(x)), rank(tied(x), ties.method = "min"), rank(tied(x), ties.method = "last")),
-        list(match(tied(x), rev(tied(x))), match(c(NaN, 1, 9), tied(x), 0), tied(x) %in% c(0:20, NA)),
+        list(rank(tied(x)), rank(tied(x), ties.method = "min")),
+        list(rank(tied(x), ties.method = "last")),
+        list(match(tied(x), rev(tied(x)))),
+        list(match(c(NaN, 1, 9), tied(x), 0), tied(x) %in% c(0:20, NA)),
         list(unique(tied(x)), duplicated(tied(x), fromLast = TRUE), anyDuplicated(tied(x))),
         list(union(tied(x), 1:3), intersect(tied(x), 3:0), setdiff(tied(x), 1:2)),
         list(tabulate(pmin(tied(x), 5)), tabulate(pmin(tied(x), 5), 2), rle(tied(x))$lengths),
@@ -54,12 +61,14 @@ test_that("summaries agree with R", {
     gappy <- function(x) c(NA, v(x))
     m <- function(x) cbind(a = v(x), b = v(rev(x)), c = exp(v(x)))
     expect_results(
-      c(range(v(x), 0), range(gappy(x), na.rm = TRUE), range(gappy(x)), range(v(x), Inf, finite = TRUE)),
+      c(range(v(x), 0), range(gappy(x), na.rm = TRUE)),
+      c(range(gappy(x)), range(v(x), Inf, finite = TRUE)),
       c(var(v(x)), sd(v(x)), sd(gappy(x)), var(gappy(x), na.rm = TRUE), var(v(x), exp(v(x)))),
       list(var(m(x)), cov(m(x), v(x)), cor(m(x)), cor(v(x), 1:n)),
       unname(cor(m(x), method = "spearman")),
       cor(gappy(x), c(1, exp(v(x))), use = "complete.obs"),
-      c(weighted.mean(v(x), 1:n), weighted.mean(gappy(x), 0:n), weighted.mean(gappy(x), exp(1:(n + 1) / n), na.rm = TRUE)),
+      c(weighted.mean(v(x), 1:n), weighted.mean(gappy(x), 0:n)),
+      c(weighted.mean(gappy(x), exp(1:(n + 1) / n), na.rm = TRUE)),
       c(median(v(x)), median(gappy(x)), median(gappy(x), TRUE), mad(v(x)), IQR(v(x))),
       list(quantile(v(x)), quantile(gappy(x), 1 / 3, TRUE), unname(quantile(v(x), plogis(x)))),
       sapply(1:9, function(type) quantile(v(x), c(0, 0.1, 0.25, 0.5, 0.99, 1), type = type))
@@ -70,6 +79,7 @@ test_that("summaries agree with R", {
     cor(rep(x[1], 30), 1:30), acf(numbers_from(x, 50), 5, plot = FALSE)$acf
   )
   expect_results(quantile(c(x, NA)), fails = TRUE)
+  expect_obstacle(function(x) mad(x, low = TRUE), c(1, 2), "argument that does not compile")
 })
 
 test_that("filters and interpolation agree with R", {
@@ -80,9 +90,12 @@ test_that("filters and interpolation agree with R", {
       list(stats::filter(v(x), x[1:2], circular = TRUE), stats::filter(replace(v(x), 2, NA), x)),
       list(stats::filter(v(x), x[3], "r"), stats::filter(v(x), x / 3, "recursive", init = 1:3)),
       list(approx(n:1, v(x), c(0, 1, 2.5, n, n + 1, NA)), approx(1:n, v(x), n = 7)),
-      list(approx(1:n, sin(1:n), 2 * x, rule = 2)$y, approx(1:n, v(x), 1:9 / 2, "constant", f = 0.3)$y)
+      list(approx(1:n, sin(1:n), 2 * x, rule = 2)$y),
+      list(approx(1:n, v(x), 1:9 / 2, "constant", f = 0.3)$y)
     )
   }
+  forcing <- approxfun(c(3, 1, 0), c(5, 2, 4), rule = 2:1)
+  expect_results(forcing(c(x, 4 * x[1])))
 })
 
 test_that("functions of groups agree with R", {
@@ -105,7 +118,8 @@ test_that("functions of functions agree with R", {
   for (n in c(1, 4, 300)) {
     v <- function(x) numbers_from(x, n)
     expect_results(
-      c(Reduce(step, v(x)), Reduce(step, v(x), 1), Reduce(step, v(x), right = TRUE), Reduce("+", v(x))),
+      c(Reduce(step, v(x)), Reduce(step, v(x), 1)),
+      c(Reduce(step, v(x), right = TRUE), Reduce("+", v(x))),
       list(Reduce(step, v(x), accumulate = TRUE), Reduce(step, v(x), 2, TRUE, TRUE)),
       do.call(rbind, Reduce(step, v(x), x, accumulate = TRUE)),
       list(Filter(function(a) a > 0, v(x)), unlist(Map(step, v(x), 2))),

@@ -185,7 +185,7 @@ impl Context<'_> {
         let dim = [a.rows, b.columns];
         let len = self.area(&dim);
         let buf = self.zeros(len);
-        let mut fill = |cx: &mut Self, column| {
+        let fill = |cx: &mut Self, column| {
             cx.in_blocks(inner, BLOCK, |cx, block| {
                 let weights: Vec<_> = block.iter().map(|&at| b.at(cx, at, column)).collect();
                 cx.rolled(a.rows, |cx, row| {
@@ -197,8 +197,8 @@ impl Context<'_> {
             });
         };
         match self.at_most(b.columns, 1) {
-            Some(_) => self.each(b.columns, &mut fill),
-            None => self.rolled(b.columns, &mut fill),
+            Some(_) => self.each(b.columns, fill),
+            None => self.rolled(b.columns, fill),
         }
         Matrix::new(self.buffered(Mode::Double, buf, len), dim)
     }

@@ -159,7 +159,7 @@ impl Context<'_> {
         let (system, band) = (system.laid_out(self, true), self.bandwidth(system));
         let (buf, solution) = self.workspace([order, sides.columns]);
         let last = self.plus_int(order, -1);
-        let mut solve = |cx: &mut Self, column| {
+        let solve = |cx: &mut Self, column| {
             cx.rolled(order, |cx, step| {
                 let row = if is_lower { step } else { cx.sub(last, step) };
                 let count = band.map_or(step, |band| cx.min(step, band));
@@ -175,8 +175,8 @@ impl Context<'_> {
             });
         };
         match self.at_most(sides.columns, 1) {
-            Some(_) => self.each(sides.columns, &mut solve),
-            None => self.rolled(sides.columns, &mut solve),
+            Some(_) => self.each(sides.columns, solve),
+            None => self.rolled(sides.columns, solve),
         }
         solution
     }
