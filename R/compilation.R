@@ -78,7 +78,8 @@ NULL
 # The manual's list of functions comes from the compiler's own table.
 compiled_functions_section <- function() {
   known <- function_table()
-  is_listed <- known$compiles & known$name != "cannot_compile"
+  is_internal <- known$package == "ergodic" & !known$name %in% getNamespaceExports("ergodic")
+  is_listed <- known$compiles & !is_internal & !startsWith(known$name, ".approx")
   names <- split(known$name[is_listed], known$package[is_listed])
   escape <- function(name) gsub("([%{}\\\\])", "\\\\\\1", name)
   item <- function(package) {
