@@ -1,7 +1,7 @@
 # R is the judge: before compiled code runs, it is compared with R's own evaluation.
 
-# `NULL` if they agree, "assumption" if the code must be compiled again without assumptions, and
-# otherwise the disagreement in words.
+# `NULL` if they agree, "assumption" if the code must be compiled again without assumptions, an
+# obstacle if it reaches a case that it does not handle, and otherwise the disagreement in words.
 judge_compiled <- function(compiled, routine, settings) {
   is_random <- compiled$is_random || routine$is_random
   trials <- trial_points(routine, is_random)
@@ -11,8 +11,9 @@ judge_compiled <- function(compiled, routine, settings) {
     replayed <- function(expr) if (is_random) with_seed(index, expr) else expr
     run <- function(code, noise = 0) replayed(try_compiled(code, routine, inputs, noise = noise))
     got <- run(compiled)
-    if (!is.null(got$site) && compiled$failures[[got$site + 1L]]$kind == "assumption") {
-      return("assumption")
+    failure <- if (!is.null(got$site)) compiled$failures[[got$site + 1L]]
+    if (isTRUE(failure$kind %in% c("assumption", "unsupported"))) {
+      return(if (failure$kind == "assumption") "assumption" else failure)
     }
     want <- if (index == 1L && !is_random) routine$example_output else replayed(in_r(routine, inputs))
     want <- if (!inherits(want, "error")) as.double(unlist(want, use.names = FALSE))

@@ -15,6 +15,9 @@ compile_routine <- function(routine, engine, gradient = FALSE, general = FALSE) 
   if (identical(verdict, "assumption") && !general) {
     return(compile_routine(routine, engine, gradient, general = TRUE))
   }
+  if (is.list(verdict)) {
+    return(list(obstacle = describe_obstacle(verdict)))
+  }
   if (!is.null(verdict)) {
     return(list(obstacle = paste0(
       "Its compiled form disagrees with R: ", verdict, ".\n",
@@ -66,6 +69,7 @@ raise_compiled_error <- function(routine, site, values) {
   failure <- routine$compiled$state$failures[[site + 1L]]
   switch(failure$kind,
     assumption = generalise(routine),
+    unsupported = abort_unsupported(routine, describe_obstacle(failure)),
     message = stop(simpleError(failure$message, failure$call)),
     condition = stop(failure$condition),
     call = signal_from(failure$caller %||% routine$call, fill_placeholders(failure$call, values)),
@@ -76,14 +80,16 @@ raise_compiled_error <- function(routine, site, values) {
 generalise <- function(routine) {
   state <- routine$compiled$state
   general <- with_seed(1L, compile_routine(routine, state$engine, state$settings$gradient, TRUE))
-  if (!is.null(general$obstacle)) {
-    abort(
-      "compile", code(routine$label), " reached a case that cannot be compiled. ",
-      general$obstacle, "\nOr use `engine = \"R\"`."
-    )
-  }
+  if (!is.null(general$obstacle)) abort_unsupported(routine, general$obstacle)
   rust_replace_compiled(routine$compiled$handle, general$handle)
   state$failures <- general$state$failures
+}
+
+abort_unsupported <- function(routine, obstacle) {
+  abort(
+    "compile", code(routine$label), " reached a case that cannot be compiled. ", obstacle,
+    "\nOr use `engine = \"R\"`."
+  )
 }
 
 fill_placeholders <- function(call, values) {

@@ -50,6 +50,7 @@ fn rust_compile(routine: List, settings: List) -> Robj {
                 engine =
                     if executable.engine() == Engine::Native { "native" } else { "interpreter" },
                 is_random = executable.is_random(),
+                is_row_wise = executable.is_row_wise(),
                 failures =
                     List::from_values(failures.into_iter().map(|it| describe_failure(&host, it))),
                 handle = Handle::new(Arc::new(executable))
@@ -106,6 +107,9 @@ fn describe_failure(host: &RHost, failure: Failure) -> List {
         }
         Failure::ResultLength => list!(kind = "length"),
         Failure::Assumption => list!(kind = "assumption"),
+        Failure::Unsupported { reason, call } => {
+            list!(kind = "unsupported", reason = reason, call = objects.optional(call))
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Array, Attrs, Class, Context, Data, Res, Value};
+use super::{Array, Attrs, Class, Context, Data, Names, Res, Value};
 use crate::host::Mode;
 use crate::ir::{Buf, Facts, MAX_LEN, Storage, Var};
 
@@ -445,10 +445,30 @@ impl Context<'_> {
         mode: Mode,
         arrays: &[&Array],
         f: impl FnMut(&mut Self, &[Var]) -> Var,
-    ) -> Array {
+    ) -> Res<Value> {
         let result = self.map(mode, arrays, f);
-        let source = arrays.iter().find(|array| array.len == result.len);
-        result.with_attrs(source.map_or_else(Attrs::default, |array| array.attrs.unclassed()))
+        self.with_attrs_of_first(&result, arrays)
+    }
+
+    /// The result, with the attributes of the first of the arrays that is as long as it.
+    pub fn with_attrs_of_first(&mut self, result: &Array, arrays: &[&Array]) -> Res<Value> {
+        let Some((first, rest)) = arrays.split_first() else { return Ok(result.clone().into()) };
+        let fitted = Value::from(result.with_attrs(first.attrs.unclassed()));
+        let fits = self.eq(first.len, result.len);
+        let has_dim = |array: &&Array| !array.attrs.dim.is_empty();
+        match self.decided(fits) {
+            Some(true) => Ok(fitted),
+            Some(false) => self.with_attrs_of_first(result, rest),
+            // It is not worth a branch to tell a 1 x 1 matrix from a number.
+            None if self.is_scalar(first) && rest.iter().any(has_dim) => {
+                self.with_attrs_of_first(result, rest)
+            }
+            None if arrays.iter().any(has_dim) => self.fork(fits, |cx, fits| {
+                if fits { Ok(fitted.clone()) } else { cx.with_attrs_of_first(result, rest) }
+            }),
+            None if arrays.iter().all(|array| array.attrs.names.is_none()) => Ok(fitted),
+            None => Ok(result.with_attrs(Attrs::named(Names::Unknown)).into()),
+        }
     }
 
     /// The value as an atomic vector that R would treat as a plain one. `NULL` is an empty one.

@@ -317,6 +317,13 @@ impl Context<'_> {
         }
     }
 
+    /// Whether any variable that existed at the mark has been assigned since.
+    pub fn has_assigned(&self, mark: Mark) -> bool {
+        let Activation { status, result, .. } = self.activation();
+        let cells = self.store.assigned_between(mark, self.mark().clock);
+        cells.iter().any(|&cell| cell != status && cell != result)
+    }
+
     /// Compiles `f`, and leaves no trace of it if it meets an obstacle.
     pub fn attempt<T>(&mut self, f: impl FnOnce(&mut Self) -> Res<T>) -> Res<T> {
         self.settle();

@@ -271,8 +271,13 @@ impl Context<'_> {
             }
             let given =
                 given.next().map(|arg| &arg.value).filter(|value| !matches!(value, Value::Empty));
-            if given.is_none_or(|value| self.passes_on_missing(value)) {
-                self.store.frames[frame].missing.push(name.clone());
+            let is_missing = match given {
+                Some(value) => self.missing_in_caller(value)?,
+                None => Some(self.truth_value(true)),
+            };
+            if let Some(is_missing) = is_missing {
+                let flag = self.store.new_cell(frame, is_missing);
+                self.store.frames[frame].missing.push((name.clone(), flag));
             }
             let value = match given {
                 Some(value) => value.clone(),
@@ -284,18 +289,11 @@ impl Context<'_> {
         self.activate(frame, &lambda.body)
     }
 
-    /// Whether the argument is the name of one that the caller was not given.
-    fn passes_on_missing(&self, value: &Value) -> bool {
-        let Value::Thunk(thunk) = value else { return false };
-        let Thunk::Expr(Expr::Symbol(name), Env::Frame(frame)) = &**thunk else { return false };
-        self.is_missing(name, *frame)
-    }
-
-    /// R's `missing()`, which is false once the argument has been assigned to.
-    pub fn is_missing(&self, name: &str, frame: usize) -> bool {
-        let frame = &self.store.frames[frame];
-        frame.missing.iter().any(|missing| &**missing == name)
-            && self.store.stamp(frame.cells[name]) == 0
+    /// The caller's `missing()`, if the argument is the name of one that it may not have been given.
+    fn missing_in_caller(&mut self, value: &Value) -> Res<Option<Value>> {
+        let Value::Thunk(thunk) = value else { return Ok(None) };
+        let Thunk::Expr(Expr::Symbol(name), Env::Frame(frame)) = &**thunk else { return Ok(None) };
+        self.store.frames[*frame].missing_flag(name).map(|flag| self.force(flag)).transpose()
     }
 
     /// Evaluates `body` in a frame, as a function from which `return()` returns.

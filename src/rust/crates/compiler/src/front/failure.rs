@@ -40,13 +40,16 @@ pub enum Failure {
     /// No error in R: the code was compiled on an assumption that does not hold. It must be
     /// compiled again with [`super::Options::general`].
     Assumption,
+    /// No error in R, but a case too rare to compile. The reason is a clause, as in an obstacle.
+    Unsupported { reason: String, call: Option<Object> },
 }
 
-/// How many checks and draws have been emitted.
+/// How many checks and draws have been emitted, and how many loops that might never end.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub struct Effects {
     pub checks: usize,
     pub draws: usize,
+    pub open_loops: usize,
 }
 
 impl Stop {
@@ -125,6 +128,25 @@ impl Context<'_> {
                 true
             }
         }
+    }
+
+    /// Compiles only the case in which `usual` holds. Any other stops the run, and says so.
+    pub fn restrict(&mut self, usual: Var, reason: &str) -> Res<()> {
+        if self.decided(usual) == Some(false) {
+            return Err(self.obstacle(reason));
+        }
+        let failure = Failure::Unsupported { reason: reason.into(), call: self.call };
+        self.check_or(usual, failure, Vec::new());
+        Ok(())
+    }
+
+    /// As `fork`, for a test that is `likely` to hold.
+    pub fn fork_likely(
+        &mut self,
+        likely: Var,
+        mut arm: impl FnMut(&mut Self, bool) -> Res<super::Value>,
+    ) -> Res<super::Value> {
+        if self.assume(likely) { arm(self, true) } else { self.fork(likely, arm) }
     }
 
     /// The value of an evaluation by R. Its error becomes the compiled code's, on this path.

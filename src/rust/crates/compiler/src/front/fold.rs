@@ -134,6 +134,11 @@ impl Context<'_> {
             Scope { parent: self.store.host_env(env), constants: Vec::new(), hidden: Vec::new() };
         let mut seen: Vec<Name> = Vec::new();
         for frame in self.store.chain(env).collect::<Vec<_>>() {
+            // A loop must know of these reads, in case a later iteration finds a variable here.
+            for name in names.iter().filter(|name| !seen.contains(name)) {
+                let cell = self.store.cell(frame, name);
+                self.store.note_read(cell, true);
+            }
             for (name, cell) in self.store.frames[frame].cells.clone() {
                 if matches!(self.store.get(cell), Value::Unbound) || seen.contains(&name) {
                     continue;

@@ -46,6 +46,7 @@ impl<'h> Context<'h> {
                 result => return result,
             }
         }
+        self.effects.open_loops += usize::from(known == Some(UNBOUNDED as usize));
         match self.attempt(|cx| cx.roll(count, 0, body)) {
             Err(stop) if stop.is_avoidable() && known.is_some() => {
                 match self.attempt(|cx| cx.unroll(count, body, true)) {
@@ -247,6 +248,10 @@ impl<'h> Context<'h> {
                 continue;
             }
             let Some(&by_name) = entries.get(&change.cell) else {
+                // Calls have passed over this new variable unseen, so they must look again.
+                if mark.precedes(change.cell) && change.value.may_be_function() {
+                    growth = growth.max(Growth::Numbers);
+                }
                 outputs.push(change);
                 continue;
             };

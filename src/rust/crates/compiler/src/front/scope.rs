@@ -33,13 +33,17 @@ pub struct Frame {
     /// The function that it is a call of, unless `with()` or the like made it.
     pub lambda: Option<Rc<Lambda>>,
     pub dots: Option<Vec<Arg<Cell>>>,
-    /// The arguments that the caller left out.
-    pub missing: Vec<Name>,
+    /// For each argument that the caller may have left out, a cell that holds R's `missing()`.
+    pub missing: Vec<(Name, Cell)>,
     /// The cells that held lazy arguments at the call, until `settle` has looked at them.
     pub unsettled: Vec<Cell>,
 }
 
 impl Frame {
+    pub fn missing_flag(&self, name: &str) -> Option<Cell> {
+        self.missing.iter().find(|missing| &*missing.0 == name).map(|missing| missing.1)
+    }
+
     /// The default of the argument with this name, if there is such an argument.
     pub fn default(&self, name: &str) -> Option<&Expr> {
         self.lambda
@@ -91,11 +95,19 @@ pub struct Store {
 #[derive(Clone, Copy)]
 pub struct Mark {
     trail: usize,
+    cells: usize,
     pub frames: usize,
     pub reads: usize,
     pub clock: usize,
     pub vars: usize,
     pub depth: usize,
+}
+
+impl Mark {
+    /// Whether the cell was made since.
+    pub fn precedes(self, cell: Cell) -> bool {
+        cell.0 >= self.cells
+    }
 }
 
 /// A cell that changed since a mark, and what it holds now.
@@ -233,6 +245,7 @@ impl Context<'_> {
     pub fn mark(&self) -> Mark {
         Mark {
             trail: self.store.trail.len(),
+            cells: self.store.cells.len(),
             frames: self.store.frames.len(),
             reads: self.store.reads.len(),
             clock: self.store.clock,
@@ -381,6 +394,15 @@ impl Context<'_> {
                     self.effects = effects;
                 }
             }
+        }
+    }
+
+    /// Assigns to the variable with this name and cell. An argument is then no longer missing.
+    pub fn assign_variable(&mut self, name: &str, cell: Cell, value: Value) {
+        self.store.set(cell, value);
+        if let Some(flag) = self.store.frames[self.store.owner(cell)].missing_flag(name) {
+            let no = self.truth_value(false);
+            self.store.set(flag, no);
         }
     }
 

@@ -243,6 +243,13 @@ impl Value {
         }
     }
 
+    pub fn may_be_function(&self) -> bool {
+        match self {
+            Value::OneOf(one) => one.options.iter().any(Value::may_be_function),
+            _ => matches!(self, Value::Function(_) | Value::Lost(_)),
+        }
+    }
+
     /// Whether they are the very same value. Equal values may not be.
     pub fn is(&self, other: &Value) -> bool {
         use FunctionKind::Closure;

@@ -173,9 +173,7 @@ impl<'h> Context<'h> {
                 }
                 for &len in &lens {
                     let is_alike = self.eq(len, lens[0]);
-                    if !self.assume(is_alike) {
-                        return Err(self.obstacle("its results may differ in length"));
-                    }
+                    self.restrict(is_alike, "its results differ in length")?;
                 }
                 let first = self.atomic(&list.items[0])?;
                 ((*first).clone(), self.combine(&list.to_args(), false, self.is_scalar(&first))?)
@@ -276,9 +274,9 @@ fn mapply(cx: &mut Context, args: &Args) -> Res<Value> {
     let count = lens.iter().fold(zero, |count, &len| cx.max(count, len));
     for &len in lens.iter().filter(|&&len| len != count) {
         let is_some = cx.lt(zero, len);
-        if !cx.assume(is_some) {
-            return Err(cx.obstacle("some of its vectors may be empty"));
-        }
+        let is_idle = cx.eq(count, zero);
+        let is_usual = cx.or(is_some, is_idle);
+        cx.restrict(is_usual, "some of its vectors are empty")?;
     }
     let names = match sequences.first().filter(|_| lens[0] == count) {
         Some(first) if args.flag(cx, "USE.NAMES", true)? => cx.result_names(&first.value, true)?,

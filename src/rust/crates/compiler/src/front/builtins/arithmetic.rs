@@ -7,10 +7,10 @@ use ergodic_math::Function;
 use super::language::matched;
 use super::{Args, Builtin};
 use crate::front::scope::Env;
-use crate::front::{Array, Attrs, Class, Context, Data, Names, Res, Value};
+use crate::front::{Array, Attrs, Class, Context, Data, Failure, Names, Res, Value};
 use crate::host::Mode;
 use crate::ir::{Binary, Compare, Facts, NA, Op, Var};
-use crate::syntax::Call;
+use crate::syntax::{Call, Expr};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("+", "e1 e2", |cx, args| sign_or_sum(cx, args, Binary::Add)),
@@ -40,12 +40,11 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("|", "e1 e2", |cx, args| logic(cx, args, true)),
     Builtin::pure("!", "x", |cx, args| {
         let x = args.numeric(cx, "x")?;
-        let negation = cx.map_keeping_attrs(Mode::Logical, &[&x], |cx, x| {
+        cx.map_keeping_attrs(Mode::Logical, &[&x], |cx, x| {
             let (is_na, holds) = cx.truth(x[0]);
             let fails = cx.not(holds);
             cx.three_valued(is_na, fails)
-        });
-        Ok(negation.into())
+        })
     }),
     Builtin::pure("pmax", "... na.rm?", |cx, args| parallel_extreme(cx, args, Binary::Max)),
     Builtin::pure("pmin", "... na.rm?", |cx, args| parallel_extreme(cx, args, Binary::Min)),
@@ -148,11 +147,23 @@ impl Context<'_> {
             return Ok(result.with_attrs(Attrs::named(names.unwrap_or_default())).into());
         }
         let fits = self.eq(result.len, shaped.len);
-        self.insist(fits, "dims do not match the length of object")?;
         let dimnames = if a.attrs.dimnames.is_empty() { &b } else { &a }.attrs.dimnames.clone();
         let dimnames = if dimnames.len() == dim.len() { dimnames } else { Vec::new() };
         let len = if self.short(shaped.len).is_some() { result.len } else { shaped.len };
-        Ok(Array { len, ..result.with_attrs(Attrs::shaped(dim, dimnames)) }.into())
+        let array = Array { len, ..result.with_attrs(Attrs::shaped(dim, dimnames)) };
+        self.fork_likely(fits, |cx, fits| {
+            if fits {
+                return Ok(array.clone().into());
+            }
+            // The vector is empty, or the matrix turns out to be a number.
+            let (zero, one) = (cx.int(0), cx.int(1));
+            let (is_empty, is_number) = (cx.eq(result.len, zero), cx.eq(shaped.len, one));
+            let ok = if mode == Mode::Logical { is_empty } else { cx.or(is_empty, is_number) };
+            cx.insist(ok, "dims do not match the length of object")?;
+            let has_names = [&a, &b].iter().any(|x| !x.attrs.names.is_none());
+            let names = if has_names { Names::Unknown } else { Names::None };
+            Ok(result.with_attrs(Attrs::named(names)).into())
+        })
     }
 }
 
@@ -175,13 +186,9 @@ fn sign_or_sum(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
     let a = args.numeric(cx, "e1")?;
     let Some(b) = args.get("e2") else {
         let mode = a.mode.max(Mode::Integer);
-        return Ok(cx
-            .map_keeping_attrs(
-                mode,
-                &[&a],
-                |cx, x| if op == Binary::Sub { cx.neg(x[0]) } else { x[0] },
-            )
-            .into());
+        return cx.map_keeping_attrs(mode, &[&a], |cx, x| {
+            if op == Binary::Sub { cx.neg(x[0]) } else { x[0] }
+        });
     };
     let b = cx.numeric(b)?;
     match shifted_sequence(cx, &a, &b, op) {
@@ -256,12 +263,9 @@ fn parallel_extreme(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
             cx.select(lacks_best, x, present)
         })
     });
-    Ok(if first.len == result.len { result.with_attrs(first.attrs.unclassed()) } else { result }
-        .into())
+    cx.with_attrs_of_first(&result, &[first])
 }
 
-/// R evaluates an arm only if some element needs it. That shows only in the draws that it makes
-/// and the errors that it signals, so otherwise both arms are evaluated and elements selected.
 fn ifelse(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
     let [Some(test), Some(yes), Some(no)] = matched(cx, call, ["test", "yes", "no"])? else {
         return Err(cx.obstacle("it lacks an argument"));
@@ -269,31 +273,8 @@ fn ifelse(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
     let test = cx.operand(test, env)?;
     cx.for_each_kind(test, |cx, test| {
         let tests = cx.numeric(&test)?;
-        let mut arm = |expr, side| {
-            let eager = cx.attempt(|cx| {
-                let effects = cx.effects;
-                let value = cx.operand(expr, env);
-                let is_exact = cx.literal || cx.is_scalar(&tests) || value.is_err();
-                let must_wait = if is_exact {
-                    cx.effects != effects
-                } else {
-                    !cx.may_assume && cx.effects.checks != effects.checks
-                };
-                if must_wait { Err(cx.obstacle("it is evaluated only if needed")) } else { value }
-            });
-            let value = match eager {
-                Err(stop) if stop.is_avoidable() => {
-                    let is_needed = cx.any_surely(&tests, side);
-                    let blank = Value::from(cx.numbers(Mode::Logical, &[NA]));
-                    cx.fork(is_needed, |cx, is_needed| {
-                        if is_needed { cx.operand(expr, env) } else { Ok(blank.clone()) }
-                    })
-                }
-                eager => eager,
-            }?;
-            Ok(value)
-        };
-        let (yes, no) = (arm(yes, true)?, arm(no, false)?);
+        let yes = ifelse_arm(cx, &tests, true, yes, env)?;
+        let no = ifelse_arm(cx, &tests, false, no, env)?;
         let result = cx.for_each_kind(yes, |cx, yes| {
             cx.for_each_kind(no.clone(), |cx, no| select_elements(cx, &tests, &yes, &no))
         })?;
@@ -306,6 +287,45 @@ fn ifelse(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
             result => Ok(result),
         }
     })
+}
+
+/// R evaluates an arm only if some element needs it. Where nothing could show the difference, or
+/// only the place in the random stream, it is always evaluated, which lets its loop fuse.
+fn ifelse_arm(cx: &mut Context, tests: &Array, side: bool, expr: &Expr, env: Env) -> Res<Value> {
+    let blank = Value::from(cx.numbers(Mode::Logical, &[NA]));
+    let needs_it = |test: &f64| !test.is_nan() && (*test != 0.0) == side;
+    if let Some(tests) = cx.constants(tests) {
+        return if tests.iter().any(needs_it) { cx.operand(expr, env) } else { Ok(blank) };
+    }
+    let eager = cx.attempt(|cx| {
+        let (mark, before, sites) = (cx.mark(), cx.effects, cx.failures.len());
+        let value = cx.operand(expr, env);
+        let is_exact = cx.literal || cx.is_scalar(tests) || value.is_err();
+        let must_wait = if is_exact {
+            cx.effects != before
+        } else {
+            cx.effects.open_loops != before.open_loops
+                || !cx.may_assume && cx.effects.checks != before.checks
+        };
+        if must_wait || cx.has_assigned(mark) {
+            return Err(cx.obstacle("it is evaluated only if needed"));
+        }
+        // An error here is R's too only if the arm is needed, which general code finds out.
+        cx.failures[sites..].fill(Failure::Assumption);
+        value
+    });
+    match eager {
+        Err(stop) if stop.is_avoidable() => {
+            let is_needed = cx.any_surely(tests, side);
+            cx.fork(
+                is_needed,
+                |cx, is_needed| {
+                    if is_needed { cx.operand(expr, env) } else { Ok(blank.clone()) }
+                },
+            )
+        }
+        eager => eager,
+    }
 }
 
 fn select_elements(cx: &mut Context, tests: &Array, yes: &Value, no: &Value) -> Res<Value> {

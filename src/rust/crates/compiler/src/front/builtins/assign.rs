@@ -52,7 +52,7 @@ fn assign(cx: &mut Context, target: &Expr, value: Value, place: Place) -> Res<()
         } else {
             cx.store.cell(place.frame, &name)
         };
-        cx.store.set(cell, value);
+        cx.assign_variable(&name, cell, value);
         return Ok(());
     };
     let env = Env::Frame(place.frame);

@@ -259,9 +259,7 @@ impl Context<'_> {
         }
         let given = self.atomic(value)?;
         let fits = self.eq(given.len, len);
-        if !self.assume(fits) {
-            return Err(self.obstacle("it may not be given one name for each element"));
-        }
+        self.restrict(fits, "it is not given one name for each element")?;
         Ok(self
             .coerce(&given.bare(), Mode::Text)
             .map_or(Names::Unknown, |names| Names::Known(Rc::new(names))))

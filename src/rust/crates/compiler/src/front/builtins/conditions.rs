@@ -161,10 +161,16 @@ fn catch(
 
 /// A Bool that says whether `expr` fails, and the variables that it may have set by then.
 fn probe(cx: &mut Context, expr: &Expr, env: Env) -> Res<(Var, Vec<crate::front::scope::Cell>)> {
-    let (mark, effects) = (cx.mark(), cx.effects);
+    let (mark, effects, sites) = (cx.mark(), cx.effects, cx.failures.len());
     cx.open_block(Vec::new());
     if let Err(obstacle @ Stop::Obstacle(_)) = cx.eval(expr, env) {
         return Err(obstacle);
+    }
+    // A case that does not compile must not pass for an error of R's.
+    for failure in &cx.failures[sites..] {
+        if let Failure::Unsupported { reason, .. } = failure {
+            return Err(cx.obstacle(&format!("it catches errors where perhaps {reason}")));
+        }
     }
     let mut half_done = cx.store.assigned_between(mark, cx.last_check);
     half_done.retain(|&cell| ![cx.activation().status, cx.activation().result].contains(&cell));

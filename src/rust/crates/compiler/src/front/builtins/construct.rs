@@ -214,9 +214,9 @@ fn repeat_times(cx: &mut Context, x: &Array, times: &Array) -> Res<Array> {
     }
     let (one, matches) = (cx.int(1), cx.eq(times.len, x.len));
     let is_single = cx.eq(times.len, one);
-    if cx.decided(is_single).is_none() && !cx.assume(matches) {
-        return Err(cx.obstacle("the length of `times` is only known at run time"));
-    }
+    let is_several = cx.not(is_single);
+    let is_plain = cx.or(matches, is_several);
+    cx.restrict(is_plain, "a vector `times` turns out to have one element")?;
     cx.insist(matches, INVALID)?;
     let counts = cx.map(Mode::Integer, &[times], |cx, count| {
         let zero = cx.float(0.0);

@@ -176,7 +176,7 @@ fn for_loop(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
         };
         let count = cx.length(&sequence)?;
         // R sets the variable even if there is nothing to loop over.
-        cx.store.set(cell, Value::Null);
+        cx.assign_variable(name, cell, Value::Null);
         cx.run_loop(count, &mut |cx, index| {
             cx.with_item(&sequence, index, |cx, item| {
                 cx.store.set(cell, item);
@@ -342,7 +342,10 @@ fn missing(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
         _ if cx.store.frames[frame].default(name).is_none() => {
             return Err(cx.obstacle("it is not given an argument of the function that it is in"));
         }
-        _ => cx.is_missing(name, frame),
+        _ => match cx.store.frames[frame].missing_flag(name) {
+            Some(flag) => return cx.force(flag),
+            None => false,
+        },
     };
     Ok(cx.truth_value(is_missing))
 }

@@ -333,12 +333,12 @@ impl Context<'_> {
         if !is_supported
             || matches!(value, Value::Null)
             || self.facts(position).hi > list.items.len() as f64
-            || !self.assume(exists)
         {
             return Err(self
                 .obstacle("it fills a list by a run-time index")
                 .mend("Use a vector or a matrix."));
         }
+        self.restrict(exists, "it fills a list by an index that is not positive")?;
         self.switch(at, list.items.len(), &mut |cx, at| {
             let subscript = cx.numbers(Mode::Integer, &[at as f64 + 1.0]).into();
             Ok(cx.replace_items(list, &subscript, &replacement)?.into())

@@ -70,27 +70,30 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("trunc", "x", |cx, args| unary(cx, args, Unary::Trunc)),
     Builtin::pure("abs", "x", |cx, args| {
         let x = args.numeric(cx, "x")?;
-        Ok(cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x], |cx, x| cx.abs(x[0])).into())
+        cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x], |cx, x| cx.abs(x[0]))
     }),
     Builtin::pure("sign", "x", |cx, args| each(cx, args, sign)),
     Builtin::pure("round", "x digits", |cx, args| {
         let (x, digits) = (args.numeric(cx, "x")?, args.numeric_or(cx, "digits", 0.0)?);
-        let rounded = cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x, &digits], |cx, x| {
+        cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x, &digits], |cx, x| {
             match cx.as_float(x[1]) {
                 Some(0.0) => cx.emit(Op::Unary(Unary::Round, x[0])),
                 _ => cx.call(Function::RoundDigits, x),
             }
-        });
-        Ok(rounded.into())
+        })
     }),
     Builtin::pure("signif", "x digits", |cx, args| {
         let (x, digits) = (args.numeric(cx, "x")?, args.numeric_or(cx, "digits", 6.0)?);
         let mode = x.mode.max(Mode::Integer);
-        Ok(cx.map_keeping_attrs(mode, &[&x, &digits], |cx, x| cx.call(Function::Signif, x)).into())
+        cx.map_keeping_attrs(mode, &[&x, &digits], |cx, x| cx.call(Function::Signif, x))
     }),
     Builtin::pure("is.na", "x", |cx, args| test(cx, args, |cx, x| cx.is_nan(x))),
     Builtin::pure("is.nan", "x", |cx, args| {
+        let is_double = matches!(args.get("x"), Some(Value::Array(x)) if x.mode == Mode::Double);
         test(cx, args, |cx, x| {
+            if !is_double {
+                return cx.bool(false);
+            }
             let (is_nan, is_na) = (cx.is_nan(x), cx.emit(Op::Unary(Unary::IsNa, x)));
             let is_not_na = cx.not(is_na);
             cx.and(is_nan, is_not_na)
@@ -113,7 +116,7 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn each(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
     let x = args.numeric(cx, "x")?;
-    Ok(cx.map_keeping_attrs(Mode::Double, &[&x], |cx, x| f(cx, x[0])).into())
+    cx.map_keeping_attrs(Mode::Double, &[&x], |cx, x| f(cx, x[0]))
 }
 
 fn unary(cx: &mut Context, args: &Args, op: Unary) -> Res<Value> {
@@ -127,7 +130,7 @@ fn pairs(
     f: impl Fn(&mut Context, Var, Var) -> Var,
 ) -> Res<Value> {
     let (a, b) = (args.numeric(cx, formals[0])?, args.numeric(cx, formals[1])?);
-    Ok(cx.map_keeping_attrs(Mode::Double, &[&a, &b], |cx, x| f(cx, x[0], x[1])).into())
+    cx.map_keeping_attrs(Mode::Double, &[&a, &b], |cx, x| f(cx, x[0], x[1]))
 }
 
 fn test(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
@@ -135,11 +138,10 @@ fn test(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> 
         Value::Array(x) if matches!(x.attrs.class, crate::front::Class::Factor(_)) => x.clone(),
         x => cx.atomic(x)?,
     };
-    let tests = cx.map_keeping_attrs(Mode::Logical, &[&x], |cx, x| {
+    cx.map_keeping_attrs(Mode::Logical, &[&x], |cx, x| {
         let holds = f(cx, x[0]);
         cx.indicator(holds)
-    });
-    Ok(tests.into())
+    })
 }
 
 fn of_successor(cx: &mut Context, function: Function, x: Var) -> Var {

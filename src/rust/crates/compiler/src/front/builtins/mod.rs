@@ -210,7 +210,13 @@ impl Context<'_> {
                 && flag.mode != Mode::Text
                 && !self.has_constant_elements(flag)
             {
-                let test = self.condition(&args[at].value)?;
+                // R's functions each have their own way with a flag that is NA, or not single.
+                let (zero, one) = (self.int(0), self.int(1));
+                let is_single = self.eq(flag.len, one);
+                let element = self.at_or_na(flag, zero, is_single);
+                let (is_na, test) = self.truth(element);
+                let is_usual = self.not(is_na);
+                self.restrict(is_usual, "one of its flags is neither TRUE nor FALSE")?;
                 return self.fork(test, |cx, taken| {
                     let flag = cx.truth_value(taken);
                     again(cx, at, flag)
@@ -233,10 +239,17 @@ impl Context<'_> {
         if let Some(matched) =
             matched.filter(|_| args.iter().all(|arg| arg.value.class().is_plain()))
         {
-            let (depth, effects) = (self.depth(), self.effects);
+            let (mark, effects) = (self.mark(), self.effects);
             self.open_block(Vec::new());
             let result = lower(self, matched);
-            self.abandon(depth);
+            self.abandon(mark.depth);
+            // A function that it found by name may have assigned with `<<-`.
+            let has_assigned = self.has_assigned(mark);
+            self.store.undo(mark);
+            if has_assigned {
+                self.effects = effects;
+                return None;
+            }
             let had_effects = std::mem::replace(&mut self.effects, effects) != effects;
             match result {
                 Ok(value) if !had_effects && self.is_constant(&value) => return Some(Ok(value)),

@@ -198,12 +198,16 @@ fn cumulative(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
     let mode = x.mode.max(if op == Binary::Mul { Mode::Double } else { Mode::Integer });
     let (start, element) = (cx.float(identity(op)), cx.facts_of(&x));
     let facts = cx.running_facts(op, element, x.len);
+    let may_overflow =
+        (mode, op) == (Mode::Integer, Binary::Add) && facts.hi.max(-facts.lo) > f64::from(i32::MAX);
+    let facts = facts.or_nan(may_overflow);
     let buf = cx.short(x.len).is_none().then(|| cx.allocate(x.len));
     let mut totals = Vec::new();
     cx.accumulate(x.len, &[(start, facts)], |cx, index, total| {
         let element = cx.at(&x, index);
         let total =
             if total[0] == start { element } else { cx.emit(Op::Binary(op, total[0], element)) };
+        let total = if may_overflow { cx.integer_result(total) } else { total };
         buf.into_iter().for_each(|buf| cx.store(buf, index, total));
         totals.push(total);
         vec![total]

@@ -190,8 +190,10 @@ fn bind(cx: &mut Context, args: &Args, binds_rows: bool) -> Res<Value> {
         if array.len != rows {
             let is_empty = cx.known(array.len) == Some(0);
             let is_some = cx.lt(zero, if is_empty { rows } else { array.len });
-            if cx.known(rows) != Some(0) && !cx.assume(is_some) {
-                return Err(cx.obstacle("some of its vectors may be empty"));
+            let has_no_rows = cx.eq(rows, zero);
+            let is_usual = if is_empty { is_some } else { cx.or(is_some, has_no_rows) };
+            if cx.known(rows) != Some(0) {
+                cx.restrict(is_usual, "some of its vectors are empty")?;
             }
             if is_empty {
                 continue;

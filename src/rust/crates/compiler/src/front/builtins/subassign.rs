@@ -26,8 +26,17 @@ fn replace(cx: &mut Context, args: &Args) -> Res<Value> {
         }
         (Value::List(list), [subscript]) => Ok(cx.replace_items(list, subscript, value)?.into()),
         _ => {
-            let (x, value) = (cx.atomic(x)?, cx.atomic(value)?);
-            Ok(cx.replace(&x, &subscripts, &value)?.into())
+            let (array, value, zero) = (cx.atomic(x)?, cx.atomic(value)?, cx.int(0));
+            // R leaves an empty vector alone if it is given nothing, whatever the subscripts.
+            let [has_some, gets_some] = [array.len, value.len].map(|len| cx.lt(zero, len));
+            let has_work = cx.or(has_some, gets_some);
+            cx.fork_likely(has_work, |cx, has_work| {
+                if has_work {
+                    Ok(cx.replace(&array, &subscripts, &value)?.into())
+                } else {
+                    Ok(x.clone())
+                }
+            })
         }
     }
 }
@@ -39,11 +48,19 @@ fn replace_item(cx: &mut Context, args: &Args) -> Res<Value> {
         Value::List(list) => set_item(cx, args, list),
         _ => {
             let (x, value, one) = (cx.atomic(x)?, cx.atomic(value)?, cx.int(1));
-            let subscripts = subscripts(args);
+            let mut subscripts = subscripts(args);
             for part in subscripts.iter().chain([&Value::Array(value.clone())]) {
                 let len = cx.length(part)?;
                 let is_scalar = cx.eq(len, one);
                 cx.insist(is_scalar, "attempt to replace other than one element")?;
+            }
+            for subscript in &mut subscripts {
+                if let Value::Array(index) = subscript
+                    && index.mode != Mode::Text
+                {
+                    let position = cx.nth(index, 0);
+                    *subscript = cx.sole_position(position, x.len)?.into();
+                }
             }
             Ok(cx.replace(&x, &subscripts, &value)?.into())
         }
@@ -109,8 +126,29 @@ impl Context<'_> {
         }
         let x = self.with_new_names(x, subscript)?;
         let positions = self.flat_positions(&x, subscript, self.is_growing(&x))?;
-        let x = if positions.in_range { x } else { self.extended(&x, &positions.array)? };
+        let x = match subscript {
+            // A mask that is too long extends the vector, even where it is false.
+            Value::Array(mask) if mask.mode == Mode::Logical => {
+                let fits = self.le(mask.len, x.len);
+                if self.assume(fits) { x } else { self.extended(&x, mask.len)? }
+            }
+            _ if positions.in_range => x,
+            _ => self.furthest(&positions.array).and_then(|needed| self.extended(&x, needed))?,
+        };
         self.overwrite(&x, &[x.len], &[positions], &value)
+    }
+
+    /// The subscript of `[[<-`, which must be positive unless it leaves one element of two.
+    fn sole_position(&mut self, position: Var, len: Var) -> Res<Array> {
+        let (one, minus_one, two) = (self.float(1.0), self.float(-1.0), self.int(2));
+        let (is_negative, is_pair) = (self.le(position, minus_one), self.le(len, two));
+        let excludes = self.and(is_negative, is_pair);
+        let is_usual = self.not(excludes);
+        self.restrict(is_usual, "the subscript of `[[<-` is negative")?;
+        let is_positive = self.le(one, position);
+        self.insist(is_positive, "attempt to select less than one element")?;
+        let position = self.max(position, one);
+        Ok(self.scalar(Mode::Double, position))
     }
 
     /// `x[mask] <- number` needs no positions: it is a selection for each element.
@@ -164,28 +202,31 @@ impl Context<'_> {
         Ok(self.concatenate(x.mode, &[&x, &blanks]).with_attrs(attrs))
     }
 
-    /// The vector, made long enough with NAs to have all these positions.
-    fn extended(&mut self, x: &Array, positions: &Array) -> Res<Array> {
+    /// The length that a vector needs to have all these positions.
+    fn furthest(&mut self, positions: &Array) -> Res<Var> {
         let last = match self.constants(positions) {
             Some(values) => self.float(values.iter().copied().fold(0.0, f64::max)),
             None => self.reduce(Binary::Max, positions, true),
         };
-        let needed = match self.exact_int(last) {
-            Some(needed) => needed,
+        match self.exact_int(last) {
+            Some(needed) => Ok(needed),
             None => {
                 let zero = self.float(0.0);
                 let last = self.max(last, zero);
                 let last = self.double(last);
-                self.length_from(&last, "invalid subscript")?
+                self.length_from(&last, "invalid subscript")
             }
-        };
-        let len = self.max(x.len, needed);
-        if len == x.len {
+        }
+    }
+
+    /// The vector, with as many NAs after it as it takes to reach a length.
+    fn extended(&mut self, x: &Array, needed: Var) -> Res<Array> {
+        let (len, fits) = (self.max(x.len, needed), self.le(needed, x.len));
+        if self.decided(fits) == Some(true) {
             return Ok(x.clone());
         }
         if !x.attrs.dim.is_empty() && self.known(len).is_none() {
-            let fits = self.eq(len, x.len);
-            self.insist(fits, "an assignment past the end of a matrix does not compile")?;
+            self.restrict(fits, "it assigns past the end of a matrix")?;
             return Ok(x.clone());
         }
         self.limit_length(len);

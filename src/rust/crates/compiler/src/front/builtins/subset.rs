@@ -160,6 +160,13 @@ impl Context<'_> {
             if self.known(columns).is_none() || cells.mode == Mode::Text {
                 return Err(self.obstacle("it is indexed by a matrix of text, or of unknown width"));
             }
+            let is_blank = self.any(cells, |cx, position| {
+                let (size, one) = (cx.abs(position), cx.float(1.0));
+                let is_whole = cx.le(one, size);
+                cx.not(is_whole)
+            });
+            let is_usual = self.not(is_blank);
+            self.restrict(is_usual, "it is indexed by a matrix that holds a zero or NA")?;
             let array = self.generate(Mode::Integer, count, |cx, row| {
                 let index = |(axis, &extent): (usize, &Var)| {
                     let axis = cx.int(axis as i64);
@@ -278,8 +285,23 @@ impl Context<'_> {
             }
             (_, [subscript]) => {
                 let (extent, names) = (self.length(x)?, self.names(x)?);
-                let index = self.only_index(subscript, extent, &names)?;
-                self.item(x, index)
+                // A list gives NULL for NA, where a vector gives an error.
+                let is_list = matches!(x, Value::List(_)) || matches!(x.class(), Class::Stack);
+                let is_na = match subscript {
+                    Value::Array(index) if is_list && self.is_scalar(index) => {
+                        let position = self.nth(index, 0);
+                        self.is_nan(position)
+                    }
+                    _ => self.bool(false),
+                };
+                let is_known = self.not(is_na);
+                self.fork_likely(is_known, |cx, is_known| {
+                    if !is_known {
+                        return Ok(Value::Null);
+                    }
+                    let index = cx.only_index(subscript, extent, &names)?;
+                    cx.item(x, index)
+                })
             }
             _ => {
                 let x = self.atomic(x)?;

@@ -186,10 +186,9 @@ fn elementwise(
 ) -> Res<Value> {
     let (vectors, is_alternative) = vectors(cx, args)?;
     let vectors: Vec<_> = vectors.iter().map(Rc::as_ref).collect();
-    let result = cx.map_keeping_attrs(Mode::Double, &vectors, |cx, elements| {
+    cx.map_keeping_attrs(Mode::Double, &vectors, |cx, elements| {
         formula(cx, elements, |all| write(all[0], Parameters { values: &all[1..], is_alternative }))
-    });
-    Ok(result.into())
+    })
 }
 
 /// An r function, from its formula for one draw.
