@@ -1,0 +1,104 @@
+# Corners of R that random programs, or a close reading, once showed compiled code to get wrong.
+
+# Values and errors must be R's at each point, and no check at compile time gets to see them.
+expect_like_r <- function(body, ..., kind = "density") {
+  points <- lapply(list(...), function(x) list(as.double(x)))
+  program <- list(
+    seed = 0L, kind = kind, n = 3L, m = 2L, is_general = FALSE, body = substitute(body),
+    points = points
+  )
+  result <- check_program(program)
+  expect_identical(result$detail, "")
+  expect_false(any(startsWith(result$outcomes, "refused")))
+}
+
+test_that("ifelse() leaves an arm that it does not need without effect", {
+  expect_like_r(sum(ifelse(x > 2, checked(x[1]), x)), c(1, 3), c(-2, 0.5), c(-2, 3))
+  expect_like_r({
+    s <- x[1]
+    ifelse(x[2] > 0, s <- 5, 1) + s
+  }, c(1, 2), c(1, -2))
+  expect_like_r({
+    halvings <- function(z) {
+      while (!(z > 0 && z < 1)) z <- z / 2
+      z
+    }
+    sum(ifelse(x > 0, halvings(x[1]), x))
+  }, c(5, 1), c(-1, -2))
+  expect_like_r({
+    product <- function(k) ifelse(k == 0, 1, x * product(k - 1))
+    product(3)
+  }, 1.5)
+})
+
+test_that("missing() follows assignments on each path", {
+  expect_like_r({
+    inner <- function(b) if (missing(b)) 7 else b
+    outer <- function(z, b) {
+      if (z > 0) b <- 2 * z
+      if (missing(b)) inner(b) + z else inner(b)
+    }
+    outer(x)
+  }, 1.5, -1.5)
+})
+
+test_that("a loop sees the names that its earlier iterations have masked", {
+  expect_like_r({
+    for (i in 1:40) {
+      x <- sin(x)
+      sin <- cos
+    }
+    x
+  }, 0.5)
+  expect_like_r({
+    for (i in 1:40) {
+      x <- x + besselJ(m, 0)
+      m <- 1
+    }
+    x
+  }, 0.5)
+})
+
+test_that("a function called by name with constants has its effects once", {
+  expect_like_r({
+    add <- function(by) x <<- x + by
+    do.call("add", list(1))
+    x
+  }, 0.5)
+})
+
+test_that("sub-assignment keeps R's rules for empty, long and invalid subscripts", {
+  expect_like_r({
+    y[[x[1]]] <- x[2]
+    digest(y)
+  }, c(2.5, 1), c(5.5, 1), c(0.5, 1), c(0, 1))
+  expect_like_r({
+    w <- 1
+    w[x > 0] <- x[1]
+    digest(w)
+  }, c(1, -1, -1), c(-1, 1, -1))
+  expect_like_r({
+    w <- NULL
+    w[1] <- x[x > 0]
+    digest(w)
+  }, c(1, -1), c(-1, -1))
+  expect_like_r(digest(ragged[[sqrt(x)]]), 4.5, -1)
+})
+
+test_that("attributes follow lengths that are only known at run time", {
+  expect_like_r(digest_array(atan2(x[x > 0], square)), c(1, 2, 3, 4), c(1, 2, -3, -4))
+  expect_like_r(digest_array(square + x[x > 0]), c(1, 2), c(-1, -2))
+  expect_like_r(digest_array(matrix(1, x[1], 1) + x), c(2.5, 1), c(1.5, 1))
+})
+
+test_that("integers overflow to NA in running sums, and are never NaN", {
+  expect_like_r(digest(cumsum(as.integer(x * 1e9))), c(0.5, 0.5, 0.5), c(2, 2, -2))
+  expect_like_r(x + is.nan(as.integer(sqrt(x))), 2.5, -1)
+})
+
+test_that("a case too rare to compile is an error that says so, which try() cannot hide", {
+  grow <- function(x) sum(replace(diag(2), x, 1))
+  compiled <- as.function(target(grow, init = 2, engine = "interpreter"))
+  expect_error(compiled(5), "past the end of a matrix", class = "ergodic_error_compile")
+  expect_obstacle(function(x) tryCatch(grow(x), error = function(e) 0), 2, "catches errors")
+})
