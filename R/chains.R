@@ -149,16 +149,10 @@ check_start_density <- function(density) {
   }
 }
 
-# `run` comes from Rust's `chains::report()`; `...` are further fields.
-new_chain_fit <- function(run, method, routines, kernel, plan, ...) {
-  stuck <- which(run$acceptance == 0)
-  if (length(stuck) && plan$draws * plan$thin >= 100) {
-    warn(
-      "stuck", "No proposal was accepted in chain ", toString(stuck), ", so its draws are all the ",
-      "same.\nUse smaller steps, or leave the tuning values out and allow a longer `warmup`."
-    )
-  }
-  new_fit(
+# `run` comes from Rust's `chains::report()`; `...` are further fields. A caller that turns `checks`
+# off must make them itself.
+new_chain_fit <- function(run, method, routines, kernel, plan, ..., checks = TRUE) {
+  fit <- new_fit(
     run$draws, method, routines_engine(routines),
     acceptance = run$acceptance, undefined = run$undefined, evaluations = sum(run$evaluations),
     divergences = run$trajectories$divergences, max_depth_hits = run$trajectories$cut_short,
@@ -166,6 +160,7 @@ new_chain_fit <- function(run, method, routines, kernel, plan, ...) {
     tuning = report_tuning(run$tuning, kernel), warmup = plan$warmup, thin = plan$thin,
     seed = plan$seed, ...
   )
+  if (checks) check_fit(fit, kernel$kind) else fit
 }
 
 # The tuning values, as the arguments that would give them again.

@@ -17,6 +17,10 @@ rust_show_compiled <- function(handle) .Call(wrap__rust_show_compiled, handle)
 
 rust_builtins <- function() .Call(wrap__rust_builtins)
 
+rust_examine <- function(draws, size, wanted_ess) .Call(wrap__rust_examine, draws, size, wanted_ess)
+
+rust_summarise <- function(draws, size, threads) .Call(wrap__rust_summarise, draws, size, threads)
+
 rust_new_cache <- function() .Call(wrap__rust_new_cache)
 
 rust_evaluate <- function(cache, routine, point, gradient, seed) .Call(wrap__rust_evaluate, cache, routine, point, gradient, seed)
@@ -24,6 +28,8 @@ rust_evaluate <- function(cache, routine, point, gradient, seed) .Call(wrap__rus
 rust_log_sum_exp <- function(values) .Call(wrap__rust_log_sum_exp, values)
 
 rust_particle_filter <- function(routines, series, plan) .Call(wrap__rust_particle_filter, routines, series, plan)
+
+rust_gibbs <- function(routines, walks, plan) .Call(wrap__rust_gibbs, routines, walks, plan)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 

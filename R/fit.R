@@ -53,6 +53,7 @@ fit_draws <- function(fit) {
 #' * `tuning`: the tuning values that were used, named as the sampler's arguments.
 #' * `target`: the model, with a snapshot of the variables and helpers that it read.
 #' * `method`, `warmup`, `thin` and `seed`: how the draws were made.
+#' * `problems`: what the automatic [diagnostics] warned of, if anything.
 #' * `format`: the version of this layout.
 #'
 #' @param x,object A fit.
@@ -60,8 +61,11 @@ fit_draws <- function(fit) {
 #' @param row.names,optional Ignored.
 #' @param ... For `summary()`, what [posterior::summarise_draws()] should compute in place of the
 #'   defaults. Otherwise unused.
-#' @return `summary()` gives a data frame with a row for each variable. `as.matrix()` gives a column
-#'   for each variable, with one chain after another; `as.data.frame()` adds the columns `.chain`,
+#' @return `summary()` gives a data frame with a row for each variable: its mean, standard deviation
+#'   and three quantiles, the Monte Carlo standard error of each, R-hat and the effective sample
+#'   sizes, all as the posterior package defines them. `print()` ends each estimate at the first
+#'   digit of its error. `as.matrix()` gives a column for each variable, with one chain after
+#'   another; `as.data.frame()` adds the columns `.chain`,
 #'   `.iteration` and `.draw`. [posterior::as_draws()] and its relatives, and
 #'   `coda::as.mcmc.list()`, give those packages' formats.
 #' @examples
@@ -92,44 +96,65 @@ print.ergodic_fit <- function(x, ..., rows = 10) {
     "\n",
     sep = ""
   )
-  shown <- x
-  if (size[3L] > rows) shown$draws <- posterior::as_draws_array(draws)[, , seq_len(rows)]
-  print(format_summary(summary(shown)), row.names = FALSE)
+  print(format_summary(summarise_fit(x, rows)), row.names = FALSE)
   if (size[3L] > rows) cat("and ", count_of(size[3L] - rows, "more variable"), "\n", sep = "")
+  notes <- c(x$steps, if (length(x$problems)) paste("Warning:", x$problems))
+  if (length(notes)) writeLines(c("", strwrap(notes, exdent = 2L)))
   invisible(x)
 }
 
-# Estimates get the decimals that show two digits of their variable's standard deviation.
+# Each estimate ends at the first digit of its Monte Carlo error.
 format_summary <- function(table) {
-  decimals <- pmin(pmax(1 - floor(log10(table$sd)), 0), 15)
-  decimals[!is.finite(decimals) | table$sd %in% 0] <- 2
   for (column in c("mean", "sd", "q5", "median", "q95")) {
-    table[[column]] <- sprintf("%.*f", as.integer(decimals), table[[column]])
+    error <- table[[paste0("mcse_", column)]]
+    table[[column]] <- mapply(format_estimate, table[[column]], error %||% table$mcse_mean)
   }
   table$mcse_mean <- formatC(table$mcse_mean, digits = 2L, format = "g")
   table$rhat <- sprintf("%.2f", table$rhat)
   table[c("ess_bulk", "ess_tail")] <- round(table[c("ess_bulk", "ess_tail")])
-  table
+  table[!names(table) %in% c("mcse_sd", "mcse_q5", "mcse_median", "mcse_q95")]
+}
+
+format_estimate <- function(value, error) {
+  place <- floor(log10(error))
+  if (!is.finite(place) || !is.finite(value)) {
+    return(format(value, digits = 4L))
+  }
+  # Adding zero drops the sign of a negative value that rounds to nothing.
+  value <- round(value, -place) + 0
+  digits <- max(floor(log10(abs(value))) - place, 0)
+  if (abs(place) > 6) {
+    sprintf("%.*e", min(digits, 15), value)
+  } else {
+    sprintf("%.*f", max(-place, 0), value)
+  }
 }
 
 #' @rdname ergodic_fit
 #' @export
 summary.ergodic_fit <- function(object, ...) {
-  draws <- fit_draws(object)
-  table <- if (...length()) {
-    posterior::summarise_draws(draws, ...)
-  } else {
-    posterior::summarise_draws(
-      draws,
-      mean = mean, mcse_mean = posterior::mcse_mean, sd = stats::sd,
-      function(x) {
-        quantiles <- if (anyNA(x)) rep(NA, 3L) else stats::quantile(x, c(0.05, 0.5, 0.95))
-        stats::setNames(quantiles, c("q5", "median", "q95"))
-      },
-      rhat = posterior::rhat, ess_bulk = posterior::ess_bulk, ess_tail = posterior::ess_tail
-    )
+  if (!...length()) {
+    return(summarise_fit(object))
   }
+  table <- posterior::summarise_draws(fit_draws(object), ...)
   list2DF(lapply(table, function(column) as.vector(unclass(column))))
+}
+
+# In the order that Rust's `rust_summarise()` gives them.
+summary_columns <- c(
+  "mean", "mcse_mean", "sd", "q5", "median", "q95", "rhat", "ess_bulk", "ess_tail",
+  "mcse_sd", "mcse_q5", "mcse_median", "mcse_q95"
+)
+
+# The default summary of the first `rows` variables.
+summarise_fit <- function(fit, rows = Inf) {
+  draws <- fit_draws(fit)
+  size <- pmin(dim(draws), c(Inf, Inf, rows))
+  threads <- if (prod(size) > 1e5) min(size[3L], default_cores()) else 0
+  figures <- unwrap(rust_summarise(draws, size, threads))
+  figures[is.nan(figures)] <- NA
+  columns <- split(figures, factor(summary_columns, summary_columns))
+  list2DF(c(list(variable = dimnames(draws)[[3L]][seq_len(size[3L])]), columns))
 }
 
 #' @rdname ergodic_fit

@@ -27,8 +27,11 @@ defaults. Otherwise unused.}
 \item{row.names, optional}{Ignored.}
 }
 \value{
-\code{summary()} gives a data frame with a row for each variable. \code{as.matrix()} gives a column
-for each variable, with one chain after another; \code{as.data.frame()} adds the columns \code{.chain},
+\code{summary()} gives a data frame with a row for each variable: its mean, standard deviation
+and three quantiles, the Monte Carlo standard error of each, R-hat and the effective sample
+sizes, all as the posterior package defines them. \code{print()} ends each estimate at the first
+digit of its error. \code{as.matrix()} gives a column for each variable, with one chain after
+another; \code{as.data.frame()} adds the columns \code{.chain},
 \code{.iteration} and \code{.draw}. \code{\link[posterior:draws]{posterior::as_draws()}} and its relatives, and
 \code{coda::as.mcmc.list()}, give those packages' formats.
 }
@@ -48,6 +51,7 @@ chain.
 \item \code{tuning}: the tuning values that were used, named as the sampler's arguments.
 \item \code{target}: the model, with a snapshot of the variables and helpers that it read.
 \item \code{method}, \code{warmup}, \code{thin} and \code{seed}: how the draws were made.
+\item \code{problems}: what the automatic \link{diagnostics} warned of, if anything.
 \item \code{format}: the version of this layout.
 }
 }

@@ -1,6 +1,6 @@
 fit <- mh(
   function(mu, z) -(mu^2 + sum(z^2)) / 2, list(mu = 0, z = c(0, 0)),
-  chains = 2, draws = 200, warmup = 500, thin = 2, seed = 1, engine = "R"
+  chains = 2, draws = 200, warmup = 500, thin = 20, seed = 1, engine = "R"
 )
 
 test_that("draws are what posterior itself would build", {
@@ -21,7 +21,7 @@ test_that("coda gets each chain with its iteration numbers", {
   skip_if_not_installed("coda")
   chains <- coda::as.mcmc.list(fit)
   expect_equal(c(chains[[2]][, "z[1]"]), c(unclass(fit$draws)[, 2, 2]), ignore_attr = TRUE)
-  expect_equal(coda::mcpar(chains[[1]]), c(502, 900, 2))
+  expect_equal(coda::mcpar(chains[[1]]), c(520, 4500, 20))
   expect_abort(coda::as.mcmc(fit), "argument")
 })
 
@@ -38,7 +38,7 @@ test_that("the summary agrees with posterior's", {
 test_that("printing says what ran, and stays short", {
   text <- capture.output(expect_invisible(print(fit, rows = 2)))
   expect_identical(text[1], "Metropolis-Hastings, run in R")
-  expect_match(text[2], "2 chains of 200 draws, one in every 2, after 500 of warm-up")
+  expect_match(text[2], "2 chains of 200 draws, one in every 20, after 500 of warm-up")
   expect_identical(text[length(text)], "and 1 more variable")
   expect_output(print(mh(standard_normal, 0, chains = 1, draws = 1, engine = "R")), "1 draw,")
 })

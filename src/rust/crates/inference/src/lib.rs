@@ -7,10 +7,12 @@ mod buffer;
 mod density;
 pub mod diagnostics;
 mod error;
+pub mod gibbs;
 pub mod mcmc;
 mod replicate;
 pub mod smc;
 mod transform;
+pub mod updates;
 mod vector;
 mod workers;
 

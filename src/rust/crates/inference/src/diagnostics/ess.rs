@@ -5,44 +5,45 @@ use realfft::RealFftPlanner;
 
 use super::ranks::Chains;
 
+/// Up to this lag, products cost less than a Fourier transform. Most chains need far fewer.
+const DIRECT_LAGS: usize = 128;
+
 /// The effective sample size for the bulk of one variable, from chains of equal length.
 ///
 /// It is `None` where it has no meaning: for chains of under six draws, constant draws, or NaN.
 pub fn ess_bulk(chains: &[&[f64]]) -> Option<f64> {
-    let mut halves = Chains::split(chains);
-    let values = &halves.values;
-    let is_constant = values.iter().all(|&value| value == values[0]);
-    if halves.length < 3 || is_constant || values.iter().any(|value| value.is_nan()) {
-        return None;
+    let halves = Chains::split(chains);
+    let ess = if halves.is_degenerate() { f64::NAN } else { ess(halves.rank_normalised()) };
+    (!ess.is_nan()).then_some(ess)
+}
+
+/// The effective sample size for the mean, or NaN.
+pub(super) fn ess(mut chains: Chains) -> f64 {
+    if chains.length < 3 || chains.is_degenerate() {
+        return f64::NAN;
     }
-    halves.rank_normalise();
-    let draws = halves.values.len() as f64;
+    let (length, draws) = (chains.length as f64, chains.values.len() as f64);
+    let between = chains.centre();
+    let variance = simd::dot(&chains.values, &chains.values) / draws;
+    let mut transformed = None;
+    // Pooled so that disagreement between chains raises it.
+    let correlation = |lag: usize| {
+        let covariance = match lag {
+            0 => return 1.0,
+            1..DIRECT_LAGS => {
+                let products = chains.iter().map(|x| simd::dot(&x[lag..], &x[..x.len() - lag]));
+                products.sum::<f64>() / draws
+            }
+            _ => transformed.get_or_insert_with(|| mean_autocovariances(&chains))[lag],
+        };
+        1.0 - (variance * length / (length - 1.0) - covariance) / (variance + between)
+    };
     // Antithetic chains can give a time near zero, which is too noisy to believe.
-    let time = autocorrelation_time(&autocorrelations(&halves)).max(1.0 / draws.log10());
-    Some(draws / time)
+    draws / autocorrelation_time(chains.length, correlation).max(1.0 / draws.log10())
 }
 
-/// The autocorrelation at every lag, pooled so that disagreement between chains raises it.
-fn autocorrelations(chains: &Chains) -> Vec<f64> {
-    let length = chains.length as f64;
-    let means: Vec<f64> =
-        chains.values.chunks(chains.length).map(|chain| simd::sum(chain) / length).collect();
-    let count = means.len() as f64;
-    let centre = simd::sum(&means) / count;
-    let between = means.iter().map(|mean| (mean - centre).powi(2)).sum::<f64>() / (count - 1.0);
-
-    let mut lags = mean_autocovariances(chains, &means);
-    let within = lags[0] * length / (length - 1.0);
-    let variance = lags[0] + between;
-    for lag in &mut lags {
-        *lag = 1.0 - (within - *lag) / variance;
-    }
-    lags[0] = 1.0;
-    lags
-}
-
-/// The chains' mean autocovariance at every lag: the inverse transform of their mean power.
-fn mean_autocovariances(chains: &Chains, means: &[f64]) -> Vec<f64> {
+/// Centred chains' mean autocovariance at every lag: the inverse transform of their mean power.
+fn mean_autocovariances(chains: &Chains) -> Vec<f64> {
     // Padding with zeros keeps a chain's end from wrapping round to its start.
     let padded = (2 * chains.length).next_power_of_two();
     let mut planner = RealFftPlanner::new();
@@ -50,9 +51,9 @@ fn mean_autocovariances(chains: &Chains, means: &[f64]) -> Vec<f64> {
     let mut series = forward.make_input_vec();
     let mut spectrum = forward.make_output_vec();
     let mut power = forward.make_output_vec();
-    for (chain, mean) in chains.values.chunks(chains.length).zip(means) {
+    for chain in chains.iter() {
         series.clear();
-        series.extend(chain.iter().map(|value| value - mean));
+        series.extend(chain);
         series.resize(padded, 0.0);
         forward.process(&mut series, &mut spectrum).expect("the plan made these buffers");
         for (total, term) in power.iter_mut().zip(&spectrum) {
@@ -67,21 +68,21 @@ fn mean_autocovariances(chains: &Chains, means: &[f64]) -> Vec<f64> {
 
 /// Geyer's initial monotone sequence: sums pairs of autocorrelations for as long as they are
 /// positive, with no pair counted above the one before it.
-fn autocorrelation_time(correlations: &[f64]) -> f64 {
-    let pair = |lag: usize| correlations[lag] + correlations[lag + 1];
+fn autocorrelation_time(lags: usize, mut correlation: impl FnMut(usize) -> f64) -> f64 {
     let (mut lag, mut total, mut ceiling) = (0, 0.0, f64::INFINITY);
-    while lag + 5 < correlations.len() && pair(lag) > 0.0 {
-        ceiling = ceiling.min(pair(lag));
+    let (mut even, mut odd) = (correlation(0), correlation(1));
+    while lag + 5 < lags && even + odd > 0.0 {
+        ceiling = ceiling.min(even + odd);
         total += ceiling;
         lag += 2;
+        (even, odd) = (correlation(lag), correlation(lag + 1));
     }
     if lag == 0 {
         // No pair could be used, and posterior then counts lag 0 twice.
         return 2.0;
     }
     // Half of the next even lag steadies the estimate for antithetic chains.
-    let next = if pair(lag) >= 0.0 { correlations[lag] } else { correlations[lag].max(0.0) };
-    2.0 * total - 1.0 + next
+    2.0 * total - 1.0 + if even + odd >= 0.0 { even } else { even.max(0.0) }
 }
 
 #[cfg(test)]
