@@ -47,6 +47,8 @@
 #'   overflow or round to zero.
 #' * Random draws have R's distributions, but come from ergodic's own generator. [set.seed()] and
 #'   `seed` reproduce them.
+#' * Where a function has no derivative, it is given one: `abs(x)`, `sqrt(x)` and `x^0.3` have slope
+#'   0 at 0, and a tie in `max()` or `min()` goes to the first argument.
 #' * A variable that is an integer on one path and a double on another is a double on both.
 #'
 #' @section Limits:

@@ -102,15 +102,20 @@ watched <- function(run, expr, env) {
     if (!is.null(stream)) home$.Random.seed <- stream
   })
   once <- function() {
-    result <- withCallingHandlers(withVisible(run()), message = function(m) interrupt_with("it prints"))
-    if (!identical(stream, home$.Random.seed)) interrupt_with("it draws random numbers in a way that does not compile")
-    if (length(rawConnectionValue(output))) interrupt_with("it prints")
+    prints <- function(...) interrupt_with("it prints")
+    result <- withCallingHandlers(withVisible(run()), message = prints)
+    if (!identical(stream, home$.Random.seed)) {
+      interrupt_with("it draws random numbers in a way that does not compile")
+    }
+    if (length(rawConnectionValue(output))) prints()
     if (is.null(result$value) && !result$visible) interrupt_with("it is called only for its effect")
     result$value
   }
   attempted({
     value <- once()
-    if (!identical(value, once(), ignore.environment = TRUE)) interrupt_with("its value changes from call to call")
+    if (!identical(value, once(), ignore.environment = TRUE)) {
+      interrupt_with("its value changes from call to call")
+    }
     value
   })
 }
@@ -124,12 +129,12 @@ names_effect <- function(expr, env, seen = utils::hashtab("address")) {
   # A call that the compiler made holds its functions themselves.
   inline <- if (is.call(expr)) Filter(is.function, as.list(expr))
   named <- lapply(names, function(name) attempted(get0(name, env, mode = "function"))$value)
-  for (fn in c(inline, named)) {
-    if (typeof(fn) != "closure" || is_package_scope(environment(fn)) || !is.null(seen[[fn]])) next
-    seen[[fn]] <- TRUE
-    if (names_effect(body(fn), environment(fn), seen)) {
-      return(TRUE)
+  has_effect <- function(fn) {
+    if (typeof(fn) != "closure" || is_package_scope(environment(fn)) || !is.null(seen[[fn]])) {
+      return(FALSE)
     }
+    seen[[fn]] <- TRUE
+    names_effect(body(fn), environment(fn), seen)
   }
-  FALSE
+  any(vapply(c(inline, named), has_effect, NA))
 }

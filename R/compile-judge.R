@@ -6,22 +6,30 @@ judge_compiled <- function(compiled, routine, settings) {
   is_random <- compiled$is_random || routine$is_random
   trials <- trial_points(routine, is_random)
   for (index in seq_along(trials)) {
-    inputs <- trials[[index]]
-    # Both sides start from the same state of R's generator.
-    replayed <- function(expr) if (is_random) with_seed(index, expr) else expr
-    run <- function(code, noise = 0) replayed(try_compiled(code, routine, inputs, noise = noise))
-    got <- run(compiled)
-    failure <- if (!is.null(got$site)) compiled$failures[[got$site + 1L]]
-    if (isTRUE(failure$kind %in% c("assumption", "unsupported"))) {
-      return(if (failure$kind == "assumption") "assumption" else failure)
-    }
-    want <- if (index == 1L && !is_random) routine$example_output else replayed(in_r(routine, inputs))
-    want <- if (!inherits(want, "error")) as.double(unlist(want, use.names = FALSE))
-    if (!agrees(got$output, want) && !is_excused(got$output, want, run, compiled, routine, settings)) {
-      return(paste("it gives", show_result(got$output, want), "where R gives", show_result(want, got$output)))
+    verdict <- judge_value(compiled, routine, settings, trials[[index]], index, is_random)
+    if (!is.null(verdict)) {
+      return(verdict)
     }
   }
-  if (settings$gradient && !is_random) judge_gradient(compiled, routine, nearby(trials[[1L]], routine, 1L))
+  if (settings$gradient && !is_random) {
+    judge_gradient(compiled, routine, nearby(trials[[1L]], routine, 1L))
+  }
+}
+
+judge_value <- function(compiled, routine, settings, inputs, index, is_random) {
+  # Both sides start from the same state of R's generator.
+  replayed <- function(expr) if (is_random) with_seed(index, expr) else expr
+  run <- function(code, noise = 0) replayed(try_compiled(code, routine, inputs, noise = noise))
+  tried <- run(compiled)
+  if (!is.null(tried$site) && compiled$failures[[tried$site + 1L]]$kind == "assumption") {
+    return("assumption")
+  }
+  got <- tried$output
+  want <- if (index == 1L && !is_random) routine$example_output else replayed(in_r(routine, inputs))
+  want <- if (!inherits(want, "error")) as.double(unlist(want, use.names = FALSE))
+  if (!agrees(got, want) && !is_excused(got, want, run, compiled, routine, settings)) {
+    paste("it gives", show_result(got, want), "where R gives", show_result(want, got))
+  }
 }
 
 # Each trial is a list of input slices: first the examples, then points near them. A simulator is
@@ -70,7 +78,8 @@ in_r <- function(routine, slices) {
   values <- lapply(routine$args, fill_inputs, function(input) {
     value <- input$example
     if (!input$row_count) {
-      value[] <- as.vector(slices[[input$slot + 1L]][input$offset + seq_along(value)], typeof(value))
+      numbers <- slices[[input$slot + 1L]][input$offset + seq_along(value)]
+      value[] <- as.vector(numbers, typeof(value))
     }
     value
   })
@@ -140,7 +149,8 @@ judge_gradient <- function(compiled, routine, inputs) {
       return(NULL)
     }
   }
-  paste("its derivative is", signif(sum(terms), 6L), "where differences give", signif(mean(sides), 6L))
+  slopes <- signif(c(sum(terms), mean(sides)), 6L)
+  paste("its derivative is", slopes[1L], "where differences give", slopes[2L])
 }
 
 # One draw as R makes it, for a `Distribution` of the math crate with these parameters.

@@ -51,7 +51,8 @@ example_rows <- function(routine) {
 }
 
 describe_obstacle <- function(obstacle) {
-  where <- if (is.null(obstacle$call)) "The cause" else paste("In", code(one_line(obstacle$call, 120L)))
+  call <- obstacle$call
+  where <- if (is.null(call)) "The cause" else paste("In", code(one_line(call, 120L)))
   paste0(
     where, ": ", obstacle$reason, ".\n",
     obstacle$mend %||% "See `?compilation` for the R that compiles."
@@ -70,11 +71,17 @@ raise_compiled_error <- function(routine, site, values) {
   switch(failure$kind,
     assumption = generalise(routine),
     unsupported = abort_unsupported(routine, describe_obstacle(failure)),
-    message = stop(simpleError(failure$message, failure$call)),
+    message = stop(r_error(failure$message, failure$call)),
     condition = stop(failure$condition),
     call = signal_from(failure$caller %||% routine$call, fill_placeholders(failure$call, values)),
     length = abort_output_length(routine, values[1L], values[2L])
   )
+}
+
+r_error <- function(message, call) {
+  is_bounds <- message == "subscript out of bounds"
+  class <- if (is_bounds) "subscriptOutOfBoundsError" else "simpleError"
+  errorCondition(message, class = class, call = call)
 }
 
 generalise <- function(routine) {

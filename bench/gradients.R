@@ -57,7 +57,6 @@ for (n in c(100, 1e6)) {
     for (i in 1:n) level <- 0.5 * level + sin(x * i)
     level
   }
-  in_r <- seconds(eval(body(recursion), list(x = 1)))
   whole <- seconds(as.function(target(recursion, init = 1, engine = "native")))
-  cat(sprintf("A loop of %.0f: %.1f ms to compile and check, %.1f ms in R\n", n, 1e3 * whole, 1e3 * in_r))
+  cat(sprintf("A loop of %.0f: %.1f ms to compile and check\n", n, 1000 * whole))
 }

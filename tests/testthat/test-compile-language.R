@@ -23,7 +23,7 @@ test_that("copies stay apart", {
   expect_compiles(function(x) {
     saved <- x
     for (i in 2:length(x)) x[i] <- x[i - 1] / 2 + sin(x[i])
-    for (pass in seq_len(1 + sum(saved > 1))) {
+    for (pass in seq_len(1 + sum(saved > 1.5))) {
       x[-1] <- rev(x)[-1] + saved[-1] / 4
     }
     sum(x * saved)
@@ -56,7 +56,7 @@ test_that("a zero rate with a zero count has a finite gradient", {
 })
 
 test_that("far tails and known hazards do not overflow", {
-  at <- function(density, x) as.function(target(density, init = x / 1000, engine = "interpreter"))(x)
+  at <- function(f, x) as.function(target(f, init = x / 1000, engine = "interpreter"))(x)
   expect_equal(at(function(z) pnorm(z, log.p = TRUE), -40), -804.608442)
   expect_equal(at(function(x) log(1 + exp(x)), 800), 800)
   expect_equal(at(function(x) dbinom(0, 1, plogis(x), log = TRUE), 800), -800)
@@ -92,7 +92,7 @@ test_that("closures share variables with the function that made them", {
   }, c(0.05, 1), c(-1.55, 0), c(3, 0))
 })
 
-test_that("loops stop at break, next and return", {
+test_that("loops stop at break, next and return", { # nolint: cyclocomp.
   density <- function(x, n) {
     s <- 0
     for (i in 1:n) {
@@ -226,4 +226,17 @@ test_that("a repeat loop that only returns has the value that it returns", {
     }
   }
   expect_simulates(function() rowMeans(replicate(4, unlist(beyond(runif(1))))))
+})
+
+test_that("particle code is run by blocks only if it works row by row", {
+  is_row_wise <- function(f, x = matrix(sin(1:8), 4)) {
+    routine <- with_seed(1L, new_routine(f, list(new_input(x, by_row = TRUE)), "f"))
+    translate_routine(routine, list())$is_row_wise
+  }
+  expect_true(is_row_wise(function(x) x + rnorm(length(x))))
+  expect_true(is_row_wise(function(x) x + matrix(rnorm(2 * nrow(x)), ncol = 2)))
+  expect_true(is_row_wise(function(x) cbind(x[, 2], pmax(x[, 1], runif(nrow(x))))))
+  expect_false(is_row_wise(function(x) x - mean(x)))
+  expect_false(is_row_wise(function(x) x + rnorm(1)))
+  expect_false(is_row_wise(function(x) x * c(1, 2)))
 })

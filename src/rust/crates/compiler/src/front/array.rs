@@ -512,10 +512,11 @@ impl Context<'_> {
         self.insist(valid, message)?;
         let fits = self.le(number, limit);
         self.insist(fits, "cannot allocate a vector of more than 2^30 elements")?;
-        // The bounds that the checks have shown become facts of the result.
+        // The bounds that the checks have shown become facts of the result. A length computed from
+        // others has bounds already, and stays recognisable as what it is.
         let count = self.truncate(number);
         let (zero, limit) = (self.int(0), self.int(MAX_LEN));
         let count = self.max(count, zero);
-        Ok(self.min(count, limit))
+        Ok(if self.exact_int(number).is_some() { count } else { self.min(count, limit) })
     }
 }

@@ -87,6 +87,23 @@ impl Builder {
         }
     }
 
+    /// `a / b`, if `b` is positive and `a` is plainly a multiple of it, as `3 n` is of 3 and of `n`.
+    pub fn exact_quotient(&mut self, a: Var, b: Var) -> Option<Var> {
+        let mut dividend = Linear::of(a, self);
+        if self.facts(b).lo < 1.0 {
+            return None;
+        }
+        if let Some(divisor) = self.as_int(b) {
+            for factor in dividend.terms.iter_mut().map(|term| &mut term.1).chain([&mut dividend.offset]) {
+                *factor = (*factor % divisor == 0).then_some(*factor / divisor)?;
+            }
+            return Some(self.linear(&dividend));
+        }
+        let multiple = dividend.terms.first()?.1 / Linear::of(b, self).terms.first()?.1;
+        dividend.add(b, -multiple, self);
+        (dividend == Linear::default()).then(|| self.int(multiple))
+    }
+
     /// The Int that a Float equals, if it was computed from Ints by exact arithmetic.
     pub fn exact_int(&mut self, x: Var) -> Option<Var> {
         const EXACT: f64 = (1u64 << 52) as f64;

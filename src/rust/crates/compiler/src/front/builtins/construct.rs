@@ -137,7 +137,6 @@ fn range(cx: &mut Context, args: &Args) -> Res<Value> {
     let (len, limit) = (cx.plus_int(steps, 1), cx.int(MAX_LEN));
     let fits = cx.le(len, limit);
     cx.insist(fits, "result would be too long a vector")?;
-    let len = cx.min(len, limit);
     let mode = if cx.facts(from).whole { Mode::Integer } else { Mode::Double };
     // Unless it is whole, the start has a derivative.
     let from = if mode == Mode::Integer {
@@ -257,8 +256,8 @@ fn matrix(cx: &mut Context, args: &Args) -> Res<Value> {
     };
     let (rows, columns) = (extent("nrow")?, extent("ncol")?);
     let mut other = |given: Var| {
-        if given == data.len && cx.facts(given).lo >= 1.0 {
-            return cx.int(1);
+        if let Some(quotient) = cx.exact_quotient(data.len, given) {
+            return quotient;
         }
         let padded = cx.add(data.len, given);
         let padded = cx.plus_int(padded, -1);
