@@ -507,16 +507,25 @@ impl Context<'_> {
     /// A length given by the user, as an Int. A bad one is an error in R with this message.
     pub fn length_from(&mut self, value: &Value, message: &str) -> Res<Var> {
         let number = self.only_number(value, message)?;
-        let (zero, limit) = (self.float(0.0), self.float(MAX_LEN as f64));
-        let valid = self.le(zero, number);
-        self.insist(valid, message)?;
-        let fits = self.le(number, limit);
-        self.insist(fits, "cannot allocate a vector of more than 2^30 elements")?;
-        // The bounds that the checks have shown become facts of the result. A length computed from
-        // others has bounds already, and stays recognisable as what it is.
-        let count = self.truncate(number);
         let (zero, limit) = (self.int(0), self.int(MAX_LEN));
-        let count = self.max(count, zero);
-        Ok(if self.exact_int(number).is_some() { count } else { self.min(count, limit) })
+        // A length computed from others stays an Int, and so recognisable as what it is.
+        let count = match self.exact_int(number) {
+            Some(count) => {
+                let valid = self.le(zero, count);
+                self.insist(valid, message)?;
+                count
+            }
+            None => {
+                let floor = self.float(0.0);
+                let valid = self.le(floor, number);
+                self.insist(valid, message)?;
+                let (count, past) = (self.truncate(number), self.plus_int(limit, 1));
+                self.min(count, past)
+            }
+        };
+        let fits = self.le(count, limit);
+        self.insist(fits, "cannot allocate a vector of more than 2^30 elements")?;
+        // Facts hold even where a check would have failed, so the bound is made explicit.
+        Ok(self.max(count, zero))
     }
 }

@@ -94,7 +94,9 @@ impl Builder {
             return None;
         }
         if let Some(divisor) = self.as_int(b) {
-            for factor in dividend.terms.iter_mut().map(|term| &mut term.1).chain([&mut dividend.offset]) {
+            for factor in
+                dividend.terms.iter_mut().map(|term| &mut term.1).chain([&mut dividend.offset])
+            {
                 *factor = (*factor % divisor == 0).then_some(*factor / divisor)?;
             }
             return Some(self.linear(&dividend));
