@@ -16,6 +16,10 @@ host_closure <- function(fn) {
 # The package that a function is from, if any, and then its name there, if that can be found.
 # `hint` is the name that it was called by.
 host_origin <- function(fn, hint) {
+  # Packages such as Matrix mask R's functions with generics, which plain vectors pass through.
+  if (inherits(fn, "standardGeneric") && isTRUE(attr(fn@generic, "package") %in% c("base", "stats"))) {
+    return(c(attr(fn@generic, "package"), fn@generic))
+  }
   home <- environment(fn) %||% .BaseNamespaceEnv
   if (!isNamespace(home)) {
     return(NULL)

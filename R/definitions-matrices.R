@@ -107,7 +107,7 @@ definitions_matrices <- list(
     labels <- names_of_axes(X)
     inner <- seq_along(shape)[-MARGIN]
     count <- if (length(MARGIN) == 1L) shape[MARGIN] else prod(shape[MARGIN])
-    if (!usually(count > 0L)) cannot_compile("its array may be empty")
+    only_if(count > 0L, "its array is empty")
     is_by_row <- length(shape) == 2L && length(MARGIN) == 1L && MARGIN == 1L
     if (!is_by_row && is.unsorted(c(inner, MARGIN))) X <- aperm(X, c(inner, MARGIN))
     X <- if (is_by_row) unname(X) else matrix(X, prod(shape[inner]), count)
@@ -177,7 +177,7 @@ definitions_matrices <- list(
   },
   "stats::dist" = function(x, method = "euclidean", diag = FALSE, upper = FALSE, p = 2) {
     x <- as.matrix(x)
-    if (!usually(!anyNA(x))) cannot_compile("its points may have missing values")
+    only_if(!anyNA(x), "its points have missing values")
     size <- nrow(x)
     first <- rep(seq_len(size), size - seq_len(size))
     second <- first + seq_along(first) - cumsum(c(0L, size - seq_len(size)))[first]

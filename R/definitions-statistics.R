@@ -222,9 +222,10 @@ definitions_statistics <- list(
     if (length(x) != length(y)) stop("'x' and 'y' lengths differ")
     y <- as.numeric(y)[order(x)]
     x <- as.numeric(x)[order(x)]
-    if (!usually(!anyNA(x) && !anyNA(y) && !is.unsorted(x, strictly = TRUE) && length(x) > 1L)) {
-      cannot_compile("its knots may be tied, missing or too few")
-    }
+    only_if(
+      !anyNA(x) && !anyNA(y) && !is.unsorted(x, strictly = TRUE) && length(x) > 1L,
+      "its knots are tied, missing or too few"
+    )
     if (missing(xout)) xout <- seq(x[1L], x[length(x)], length.out = n)
     if (missing(yleft)) yleft <- if (rule[1L] == 1) NA_real_ else y[1L]
     if (missing(yright)) yright <- if (rule[length(rule)] == 1) NA_real_ else y[length(y)]

@@ -2,13 +2,16 @@
 # The arguments have R's names. The linter takes a whole table for one function.
 # nolint start: object_name_linter, cyclocomp_linter.
 
-# The compiler has its own versions of the next three functions. These serve for constants.
+# The compiler has its own versions of the next four functions. These serve for constants.
 
 # Whether `x` is known at compile time.
 is_fixed <- function(x) TRUE
 
 # A test that is nearly always true. Code is compiled for that case alone, until it proves false.
 usually <- function(test) test
+
+# Only the case in which `test` holds is compiled. Any other stops the run, with this reason.
+only_if <- function(test, reason) if (!test) cannot_compile(reason)
 
 # How many elements of `sorted` are below each of `x`.
 count_below <- function(x, sorted, or_equal) findInterval(x, sorted, left.open = !or_equal)
@@ -268,6 +271,7 @@ definitions_vectors <- list(
     for (at in unname(group_positions(length(x), groups, drop = TRUE))) x[at] <- FUN(x[at])
     x
   },
+  "base::Vectorize" = function(FUN) function(...) mapply(FUN, ...),
   "base::Map" = function(f, ...) mapply(match.fun(f), ..., SIMPLIFY = FALSE),
   "base::Filter" = function(f, x) x[which(as.logical(unlist(lapply(x, f), use.names = FALSE)))],
   "base::Reduce" = function(f, x, init, right = FALSE, accumulate = FALSE, simplify = TRUE) {

@@ -49,7 +49,7 @@ compare_program <- function(program, note) {
 # The flat result, or `NULL` for an error.
 program_in_r <- function(fn, program, index, point = program$points[[index]]) {
   set.seed(index)
-  tryCatch(as.double(unlist(suppressWarnings(do.call(fn, point)))), error = function(error) NULL)
+  tryCatch(suppressWarnings(as.double(unlist(do.call(fn, point)))), error = function(error) NULL)
 }
 
 # A function that runs the program at a point. As in a real run, a failed assumption leads to

@@ -31,6 +31,8 @@ disturbed_runs <- function(program, index) {
           return(if (name == "/") exact(args[[1L]], flip_zeros(args[[2L]], trial)) else value)
         }
         if (name == "/") args[[2L]] <- flip_zeros(args[[2L]], trial)
+        # R's spread of equal numbers is exactly 0, thanks to long doubles.
+        if (name %in% c("var", "sd", "cor", "scale")) args[[1L]][1L] <- args[[1L]][1L] * (1 + 1e-15)
         disturb(do.call(exact, lapply(args, disturb, trial = trial, keeps_whole = TRUE)), trial)
       }
     })
@@ -60,6 +62,8 @@ hazards_of <- function(name, numbers, value) {
     any(value == 0 | is.infinite(value), na.rm = TRUE)
   is_singular <- any(is.infinite(sizes)) ||
     name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin") && any(c(value == 0, sizes == 1), na.rm = TRUE)
+  # Where an infinity turns into NaN in a factorisation depends on its order of work.
+  is_extreme <- is_extreme || name %in% c("det", "solve", "chol") && !all(is.finite(numbers))
   c(if (is_extreme || saturates) "overflow", if (is_singular) "singularity")
 }
 

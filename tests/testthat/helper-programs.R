@@ -2,7 +2,7 @@
 
 program_topics <- c(
   "loops", "loops", "loops", "indexing", "indexing", "numbers", "statistics", "names", "lists",
-  "functions", "errors", "arrays", "algebra", "distributions"
+  "functions", "errors", "arrays", "algebra", "distributions", "series", "series"
 )
 
 # The variables whose final values make up a program's result.
@@ -41,7 +41,8 @@ random_program <- function(seed) {
   topics <- replicate(pick(c(1L, 2L, 2L, 3L)), pick(program_topics))
   if (kind == "simulator") topics <- c(topics, "draws")
   if (kind == "particles") topics <- c(if (chance(0.4)) topics[1L], "particles", "particles")
-  n <- if (chance(0.03)) pick(c(131L, 530L)) else pick(c(2L, 3L, 3L, 4L, 5L, 16L, 17L, 20L, 33L))
+  is_long <- chance(if ("series" %in% topics) 0.6 else 0.03)
+  n <- pick(if (is_long) c(41L, 64L, 67L, 131L, 530L) else c(2L, 3L, 3L, 4L, 5L, 16L, 17L, 20L, 33L))
   program <- list(
     seed = seed, kind = kind, topics = topics, n = n, m = pick(c(2L, 2L, 3L, 5L)),
     is_sized = kind != "particles" && chance(0.85), is_general = chance(0.15)
@@ -52,9 +53,10 @@ random_program <- function(seed) {
 }
 
 random_body <- function(program) {
+  is_costly <- program$n > 40L || "series" %in% program$topics
   place <- list(
     grammars = lapply(c("core", program$topics), read_grammar), counters = new.env(),
-    depth = pick(c(1L, 2L, 2L, 3L)), nesting = if (program$n > 40L) 1L else pick(1:3),
+    depth = pick(c(1L, 2L, 2L, 3L)), nesting = if (is_costly) 1L else pick(1:3),
     in_loop = FALSE, is_apart = FALSE, exits = if (program$kind == "density") alist(return(.S))
   )
   statements <- replicate(pick(1:3), fill_hole("DO", place), simplify = FALSE)
@@ -140,7 +142,7 @@ fill_hole <- function(hole, place) {
     },
     {
       rule <- if (place$depth > 0L && chance(0.7)) pick_rule(hole, place)
-      place$depth <- place$depth - 1L
+      if (!hole %in% c("LOOP", "STEP", "LAG")) place$depth <- place$depth - 1L
       place$exits <- NULL
       place$nesting <- 0L
       fill_rule(rule %||% pick_rule(paste(hole, "leaf"), place), place)
@@ -181,7 +183,9 @@ random_points <- function(program) {
     draw <- function(count) {
       values <- stats::rnorm(count, sd = c(1, 1, 3, 2)[index])
       if (index == 4L) values <- round(values) / 2 + 0
-      if (index == 4L && "numbers" %in% program$topics) values[pick(seq_len(count))] <- pick(c(NA, Inf, -Inf))
+      if (index == 4L && any(c("numbers", "series") %in% program$topics)) {
+        values[pick(seq_len(count))] <- pick(c(NA, Inf, -Inf))
+      }
       values
     }
     if (program$kind != "particles") {

@@ -1,10 +1,10 @@
 # Corners of R that random programs, or a close reading, once showed compiled code to get wrong.
 
 # Values and errors must be R's at each point, and no check at compile time gets to see them.
-expect_like_r <- function(body, ..., kind = "density") {
+expect_like_r <- function(body, ...) {
   points <- lapply(list(...), function(x) list(as.double(x)))
   program <- list(
-    seed = 0L, kind = kind, n = 3L, m = 2L, is_general = FALSE, body = substitute(body),
+    seed = 0L, kind = "density", n = 3L, m = 2L, is_general = FALSE, body = substitute(body),
     points = points
   )
   result <- check_program(program)
@@ -101,4 +101,43 @@ test_that("a case too rare to compile is an error that says so, which try() cann
   compiled <- as.function(target(grow, init = 2, engine = "interpreter"))
   expect_error(compiled(5), "past the end of a matrix", class = "ergodic_error_compile")
   expect_obstacle(function(x) tryCatch(grow(x), error = function(e) 0), 2, "catches errors")
+})
+
+test_that("what try() left half done is never taken for untouched", {
+  expect_obstacle(function(x) {
+    total <- 0
+    try(silent = TRUE, for (i in 1:40) {
+      stopifnot(i < x)
+      total <- total + i
+    })
+    total
+  }, 50, "set before an error was caught")
+  expect_obstacle(function(x) {
+    flag <- 0
+    try(silent = TRUE, if (x < 0) {
+      flag <- 1
+      stop("negative")
+    })
+    flag
+  }, 1, "set before an error was caught")
+})
+
+test_that("an empty arm of ifelse() gives NA, and NULL is not a number", {
+  expect_like_r(digest(ifelse(x > 0, x[x > 5], x)), c(6, -1), c(1, -1))
+  expect_like_r(sum(exp(if (x > 0) x)), 1, -1)
+  expect_like_r(sum((if (x > 0) x) %*% t(y)), 1, -1)
+})
+
+test_that("rare cases elsewhere do not keep general code from compiling", {
+  expect_like_r({
+    rows <- sapply(seq_len(x[1]), function(k) x * k)
+    tried <- try(checked(x[2]), silent = TRUE)
+    chosen <- vapply(1:20, function(k) k * y[x[3]][1], 1)
+    sum(apply(rows, 1, max), chosen, if (inherits(tried, "try-error")) 0 else tried)
+  }, c(2.5, 1, 1.5), c(3.5, -4, -1.5))
+})
+
+test_that("generics that mask R's functions compile, and so does a local Vectorize()", {
+  expect_like_r(digest(methods::kronecker(square, x)), c(1, 2))
+  expect_like_r(digest(Vectorize(function(a) if (a > x) a else x)(y)), 0.5)
 })

@@ -5,7 +5,7 @@
 
 use super::form::{Form, Packed};
 use super::scope::{Cell, Change, Mark};
-use super::{Context, OneOf, Res, Stop, Value};
+use super::{Context, Failure, Obstacle, OneOf, Res, Stop, Value};
 use crate::host::Mode;
 use crate::ir::{Block, Op, Stmt, Unary, Var};
 
@@ -296,8 +296,9 @@ impl Context<'_> {
                 return f(cx, option.clone());
             }
             match cx.attempt(|cx| f(cx, option.clone())) {
-                Err(stop) if stop.is_avoidable() && cx.may_assume => {
-                    cx.fail_with(super::Failure::Assumption, Vec::new())
+                Err(Stop::Obstacle(obstacle)) if !obstacle.is_final => {
+                    let Obstacle { reason, call, .. } = *obstacle;
+                    cx.fail_with(Failure::Unsupported { reason, call }, Vec::new())
                 }
                 result => result,
             }

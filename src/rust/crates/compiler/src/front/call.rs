@@ -196,6 +196,16 @@ impl Context<'_> {
             }
             (FunctionKind::Defined(definition), Some(object)) => {
                 let args = self.evaluate_all(&args)?;
+                for (at, arg) in args.iter().enumerate() {
+                    // As for a builtin, each kind of argument gets its own code.
+                    if let Value::OneOf(one) = &arg.value {
+                        return self.split(one, |cx, option| {
+                            let mut args = args.clone();
+                            args[at].value = option;
+                            cx.apply(function, args, env)
+                        });
+                    }
+                }
                 // Constant arguments do not make a constant of a random draw.
                 match self.fold_values(object, &args, env, true) {
                     Some(result) if !result.as_ref().is_err_and(Stop::is_avoidable) => result,

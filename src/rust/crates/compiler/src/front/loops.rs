@@ -31,7 +31,12 @@ impl<'h> Context<'h> {
     /// Runs `body` `count` times, or until it sets the status to `Break` or `Return`.
     pub fn run_loop(&mut self, count: Var, body: Body<'_, 'h>) -> Res<()> {
         self.user_loops += 1;
+        let checks = self.effects.checks;
         let result = self.compile_loop(count, body);
+        // A check in one iteration comes after all the assignments of the one before.
+        if self.effects.checks != checks {
+            self.last_check = self.mark().clock;
+        }
         self.user_loops -= 1;
         result?;
         self.keep_only_return();

@@ -88,7 +88,8 @@ pub struct Store {
     cells: Vec<(Contents, usize)>,
     trail: Vec<(Cell, Contents)>,
     pub reads: Vec<Read>,
-    clock: usize,
+    /// The cell of every assignment so far, undone or not. Their number is the clock.
+    assignments: Vec<Cell>,
 }
 
 /// A moment to compare with, or go back to.
@@ -158,8 +159,8 @@ impl Store {
     }
 
     pub fn set(&mut self, cell: Cell, value: Value) {
-        self.clock += 1;
-        self.write(cell, Contents { value, stamp: self.clock });
+        self.assignments.push(cell);
+        self.write(cell, Contents { value, stamp: self.assignments.len() });
     }
 
     /// Replaces a value by one that the program cannot tell from it.
@@ -213,15 +214,13 @@ impl Store {
         changes
     }
 
-    /// The cells that existed at the mark, and were assigned by the time of this clock.
+    /// The cells that existed at the mark, and were assigned on some path by this clock.
     pub fn assigned_between(&self, mark: Mark, clock: usize) -> Vec<Cell> {
-        let old = self.trail[mark.trail..].iter().filter(|entry| self.owner(entry.0) < mark.frames);
-        let stamps =
-            old.flat_map(|(cell, before)| [(*cell, before.stamp), (*cell, self.stamp(*cell))]);
-        stamps
-            .filter(|&(_, stamp)| stamp > mark.clock && stamp <= clock)
-            .map(|entry| entry.0)
-            .collect()
+        let mut cells = self.assignments[mark.clock..clock.max(mark.clock)].to_vec();
+        cells.retain(|&cell| self.owner(cell) < mark.frames);
+        cells.sort_unstable();
+        cells.dedup();
+        cells
     }
 
     /// The environment of R's in which a chain of frames ends.
@@ -248,7 +247,7 @@ impl Context<'_> {
             cells: self.store.cells.len(),
             frames: self.store.frames.len(),
             reads: self.store.reads.len(),
-            clock: self.store.clock,
+            clock: self.store.assignments.len(),
             vars: self.vars.len(),
             depth: self.depth(),
         }

@@ -234,11 +234,15 @@ fn vapply(cx: &mut Context, args: &Args) -> Res<Value> {
     let (template, uses_names) = (args.atomic(cx, "FUN.VALUE")?, args.flag(cx, "USE.NAMES", true)?);
     let results = apply_to_each(cx, args, uses_names)?;
     let (count, names) = (cx.length(&results)?, cx.names(&results)?);
-    let simple = cx.simplify_results(&results, false)?;
-    let simple = if cx.known(count) == Some(0) {
-        Rc::new(cx.numbers(template.mode, &[]))
-    } else {
-        cx.atomic(&simple)?
+    let simple = match cx.simplify_results(&results, false)? {
+        _ if cx.known(count) == Some(0) => Rc::new(cx.numbers(template.mode, &[])),
+        // Results whose length is only known at run time: the template gives the shape.
+        simple @ Value::OneOf(_) => {
+            let flat = cx.for_each_kind(simple, |cx, it| Ok(cx.atomic(&it)?.bare().into()))?;
+            let attrs = Attrs { dimnames: vec![Names::Unknown], ..Attrs::default() };
+            Rc::new(cx.atomic(&flat)?.with_attrs(attrs))
+        }
+        simple => cx.atomic(&simple)?,
     };
     let len = cx.mul(template.len, count);
     let (fits, is_typed) = (

@@ -329,18 +329,15 @@ fn ifelse_arm(cx: &mut Context, tests: &Array, side: bool, expr: &Expr, env: Env
 }
 
 fn select_elements(cx: &mut Context, tests: &Array, yes: &Value, no: &Value) -> Res<Value> {
-    let (yes, no) = (cx.atomic(yes)?, cx.atomic(no)?);
-    let (yes, no) = (cx.coerce(&yes, no.mode)?, cx.coerce(&no, yes.mode)?);
-    for (arm, side) in [(&yes, true), (&no, false)] {
-        let zero = cx.int(0);
-        let is_empty = cx.eq(arm.len, zero);
-        if arm.len != tests.len && cx.decided(is_empty) != Some(false) {
+    for (arm, side) in [(yes, true), (no, false)] {
+        if matches!(arm, Value::Null) {
             let is_needed = cx.any_surely(tests, side);
-            let lacks = cx.and(is_empty, is_needed);
-            let ok = cx.not(lacks);
+            let ok = cx.not(is_needed);
             cx.insist(ok, "replacement has length zero")?;
         }
     }
+    let (yes, no) = (cx.atomic(yes)?, cx.atomic(no)?);
+    let (yes, no) = (cx.coerce(&yes, no.mode)?, cx.coerce(&no, yes.mode)?);
     let result = cx.generate(yes.mode, tests.len, |cx, index| {
         let test = cx.at(tests, index);
         let (is_na, holds) = cx.truth(test);

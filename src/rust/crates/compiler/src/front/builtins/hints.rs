@@ -23,6 +23,13 @@ pub const BUILTINS: &[Builtin] = &[
         Ok(if cx.assume(test) { cx.truth_value(true) } else { cx.logical(test) })
     })
     .from("ergodic"),
+    Builtin::syntax("only_if", |cx, call, env| {
+        let [test, reason] = super::language::exprs(cx, call)?;
+        let (test, reason) = (cx.operand(test, env)?, cx.operand(reason, env)?);
+        let (test, reason) = (cx.condition(&test)?, cx.constant_text(&reason).unwrap_or_default());
+        cx.restrict(test, &reason).map(|()| Value::Null)
+    })
+    .from("ergodic"),
     Builtin::pure("as_distances", "x size labels", |cx, args| {
         let (x, labels) = (args.numeric(cx, "x")?, args.value(cx, "labels")?);
         if !matches!(labels, Value::Null) {

@@ -115,6 +115,9 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 fn each(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
+    if args.non_null("x").is_none() {
+        return cx.fail("non-numeric argument to mathematical function");
+    }
     let x = args.numeric(cx, "x")?;
     cx.map_keeping_attrs(Mode::Double, &[&x], |cx, x| f(cx, x[0]))
 }

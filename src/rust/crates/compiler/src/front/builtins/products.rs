@@ -27,6 +27,9 @@ pub const BUILTINS: &[Builtin] = &[
 
 /// `turns` says which of the two factors are transposed first.
 fn multiply(cx: &mut Context, args: &Args, turns: [bool; 2]) -> Res<Value> {
+    if args.non_null("x").is_none() || args.non_null("y").is_none() && args.builtin.name == "%*%" {
+        return cx.fail("requires numeric/complex matrix/vector arguments");
+    }
     let x = args.numeric(cx, "x")?;
     let y = match args.non_null("y") {
         None if turns != [false; 2] => x.clone(),
@@ -73,9 +76,10 @@ fn lies_along(cx: &mut Context, len: Var, extent: Var) -> Res<bool> {
     let (fits, is_outer) = (cx.eq(len, extent), cx.eq(extent, one));
     match cx.decided(is_outer) {
         Some(is_outer) => Ok(!is_outer),
-        None if cx.assume(fits) => Ok(true),
         None => {
-            Err(cx.obstacle("whether its vector is a row or a column is only known at run time"))
+            let is_inner = cx.not(is_outer);
+            let is_usual = cx.or(fits, is_inner);
+            cx.restrict(is_usual, "it turns out to be an outer product").map(|()| true)
         }
     }
 }

@@ -186,10 +186,10 @@ impl Context<'_> {
             return if found.in_range { Ok(x) } else { Err(self.unknown_names()) };
         };
         let old = names.len();
-        for name in wanted.into_iter().flatten() {
-            if name.is_empty() {
-                return Err(self.obstacle("it assigns to an empty name"));
-            }
+        for name in wanted {
+            let Some(name) = name.filter(|name| !name.is_empty()) else {
+                return Err(self.obstacle("it assigns to a name that is empty or NA"));
+            };
             if !names.contains(&name) {
                 names.push(name);
             }
