@@ -63,7 +63,7 @@ hazards_of <- function(name, numbers, value) {
   is_singular <- any(is.infinite(sizes)) ||
     name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin") && any(c(value == 0, sizes == 1), na.rm = TRUE)
   # Where an infinity turns into NaN in a factorisation depends on its order of work.
-  is_extreme <- is_extreme || name %in% c("det", "solve", "chol") && !all(is.finite(numbers))
+  is_extreme <- is_extreme || name %in% c("det", "solve", "chol", "crossprod", "tcrossprod") && !all(is.finite(numbers))
   c(if (is_extreme || saturates) "overflow", if (is_singular) "singularity")
 }
 

@@ -87,12 +87,14 @@ test_that("sub-assignment keeps R's rules for empty, long and invalid subscripts
 
 test_that("attributes follow lengths that are only known at run time", {
   expect_like_r(digest_array(atan2(x[x > 0], square)), c(1, 2, 3, 4), c(1, 2, -3, -4))
+  expect_like_r(digest_array(atan2(x, square[x > 0, , drop = FALSE])), c(1, 2), c(-1, -2))
   expect_like_r(digest_array(square + x[x > 0]), c(1, 2), c(-1, -2))
   expect_like_r(digest_array(matrix(1, x[1], 1) + x), c(2.5, 1), c(1.5, 1))
 })
 
-test_that("integers overflow to NA in running sums, and are never NaN", {
+test_that("integers overflow to NA in running sums but not in sums, and are never NaN", {
   expect_like_r(digest(cumsum(as.integer(x * 1e9))), c(0.5, 0.5, 0.5), c(2, 2, -2))
+  expect_like_r(digest(sum(as.integer(x * 1e9))), c(0.5, 0.5), c(2, 2))
   expect_like_r(x + is.nan(as.integer(sqrt(x))), 2.5, -1)
 })
 

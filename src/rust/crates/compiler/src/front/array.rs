@@ -447,7 +447,16 @@ impl Context<'_> {
         f: impl FnMut(&mut Self, &[Var]) -> Var,
     ) -> Res<Value> {
         let result = self.map(mode, arrays, f);
-        self.with_attrs_of_first(&result, arrays)
+        let (first, rest) = arrays.split_at(1);
+        if rest.iter().all(|array| array.attrs.dim.is_empty()) {
+            return self.with_attrs_of_first(&result, arrays);
+        }
+        // An empty result looks no further than the first argument.
+        let zero = self.int(0);
+        let is_some = self.lt(zero, result.len);
+        self.fork_likely(is_some, |cx, is_some| {
+            cx.with_attrs_of_first(&result, if is_some { arrays } else { first })
+        })
     }
 
     /// The result, with the attributes of the first of the arrays that is as long as it.

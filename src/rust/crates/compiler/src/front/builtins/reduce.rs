@@ -23,6 +23,9 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("cummin", "x", |cx, args| cumulative(cx, args, Binary::Min)),
     Builtin::pure("which", "x arr.ind! useNames!", |cx, args| {
         let x = args.numeric(cx, "x")?;
+        if x.mode != Mode::Logical {
+            return cx.fail("argument to 'which' is not logical");
+        }
         let positions = cx.positions_where(x.len, |cx, index, position| {
             let test = cx.at(&x, index);
             (cx.is_surely(test, true), position)
@@ -154,8 +157,14 @@ fn summary(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
         mode = if may_be_infinite { Mode::Double } else { mode.max(array.mode) };
     }
     let total = total.unwrap_or_else(|| cx.float(identity(op)));
-    let total =
-        if mode == Mode::Integer && op == Binary::Add { cx.integer_result(total) } else { total };
+    if (mode, op) == (Mode::Integer, Binary::Add) {
+        // A sum that is too large for an integer is a double.
+        let (size, limit) = (cx.abs(total), cx.float(f64::from(i32::MAX)));
+        let overflows = cx.lt(limit, size);
+        if cx.decided(overflows) != Some(false) {
+            mode = Mode::Double;
+        }
+    }
     Ok(cx.scalar(mode, total).into())
 }
 
