@@ -50,3 +50,4 @@ bench:
 	$(SETUP) Imports mvtnorm Rcpp
 	$(INSTALL)
 	Rscript bench/versus_cpp.R
+	Rscript bench/simulators.R

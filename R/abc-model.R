@@ -1,38 +1,113 @@
 # What every ABC method shares: the model, and the routines that simulate from it and compare.
 
-new_abc_model <- function(simulate, observed, log_prior, init, tolerance, summary, distance, data) {
-  data <- check_data(data)
+# `prior` is a named list of `log_prior`, `draw_prior` or both. `scale` is as the user gave it.
+new_abc_model <- function(simulate, observed, prior, init, summary, distance, scale, data) {
   check_function(simulate, "simulate")
   if (missing(observed)) {
     abort("argument", "`observed` is missing.\nGive the data that simulations should resemble.")
   }
-  check_log_density(log_prior, "log_prior", data)
+  if (!isFALSE(scale) && !is.null(distance)) abort_own_distance("scale")
+  takers <- c(list(simulate = simulate), prior[names(prior) == "log_prior"])
+  parameters <- new_parameters(init, takers, data)
+  c(list(simulate = simulate, observed = observed), prior, list(
+    summary = if (!is.null(summary)) check_function(summary, "summary"),
+    distance = if (!is.null(distance)) check_function(distance, "distance"),
+    scale = scale, init = parameters$init, data = data, parameters = parameters
+  ))
+}
+
+abort_own_distance <- function(name) {
+  abort(
+    "argument", code(name), " works on the summaries, which your `distance` hides.\n",
+    "Leave out one of the two."
+  )
+}
+
+check_tolerance <- function(tolerance) {
   if (missing(tolerance)) {
     abort("argument", "`tolerance` is missing.\nGive the largest distance that counts as near.")
   }
   if (!is_number(tolerance) || tolerance < 0) {
     abort_argument("tolerance", "a number of at least 0", tolerance)
   }
-  parameters <- new_parameters(init, list(simulate = simulate, log_prior = log_prior), data)
-  list(
-    simulate = simulate, observed = observed, log_prior = log_prior,
-    summary = if (!is.null(summary)) check_function(summary, "summary"),
-    distance = if (!is.null(distance)) check_function(distance, "distance"),
-    tolerance = as.double(tolerance), init = parameters$init, data = data, parameters = parameters
-  )
+  as.double(tolerance)
 }
 
-# The routines `log_prior` and `simulator`. With `check_start`, the prior must allow `init`.
-abc_routines <- function(model, check_start) {
-  bound <- sapply(c("log_prior", "simulate"), simplify = FALSE, function(label) {
+check_budget <- function(max_simulations, least = 1) {
+  if (identical(max_simulations, Inf)) max_simulations <- 2^53
+  check_count(max_simulations, "max_simulations", least, 2^53)
+}
+
+# The routines `simulator`, and `log_prior` and `draw_prior` where the model has them. With
+# `check_start`, the prior must allow `init`.
+abc_routines <- function(model, check_start = FALSE) {
+  labels <- intersect(c("log_prior", "simulate"), names(model))
+  bound <- sapply(labels, simplify = FALSE, function(label) {
     bind_parameters(model[[label]], model$parameters, model$data, label)
   })
   check_parameters_used(model$parameters, bound)
-  prior <- new_routine(model$log_prior, bound$log_prior, "log_prior")
-  check_log_density_output(prior)
-  if (check_start) check_start_density(prior)
-  list(log_prior = prior, simulator = simulator_routine(model, bound$simulate))
+  routines <- list()
+  if (!is.null(model$log_prior)) {
+    routines$log_prior <- new_routine(model$log_prior, bound$log_prior, "log_prior")
+    check_log_density_output(routines$log_prior)
+    if (check_start) check_start_density(routines$log_prior)
+  }
+  routines$draw_prior <- prior_draw_routine(model)
+  c(routines, list(simulator = simulator_routine(model, bound$simulate)))
 }
+
+# The `draw_prior` of a model or a target, as a routine; `NULL` if it has none.
+prior_draw_routine <- function(model) {
+  if (!is.null(model$draw_prior)) {
+    args <- data_for(model$draw_prior, model$data)
+    check_arguments_filled(model$draw_prior, names(args), "draw_prior")
+    parameter_valued_routine(model$draw_prior, args, "draw_prior", model$parameters)
+  }
+}
+
+# Gives the prepared `simulator` the `factors` that multiply each summary's difference, and the
+# number of simulations that this `spent`.
+scale_summaries <- function(routines, model, cores) {
+  simulator <- routines$simulator
+  count <- length(simulator$observed)
+  scale <- if (isFALSE(model$scale)) 1 else model$scale
+  spent <- 0
+  if (isTRUE(scale)) {
+    spent <- pilot_simulations
+    scale <- pilot_scales(routines, model, cores)
+  } else if (has_unique_names(scale) && setequal(names(scale), names(simulator$example_output))) {
+    scale <- rep(scale[names(simulator$example_output)], lengths(simulator$example_output))
+  }
+  factors <- if (count) 1 / check_scales(scale, "scale", count)
+  routines$simulator <- c(simulator, list(factors = factors, spent = spent))
+  routines
+}
+
+pilot_simulations <- 1000
+
+# The spread of each summary over simulations from the prior, or else at the start.
+pilot_scales <- function(routines, model, cores) {
+  repeated <- function(routine, inputs) {
+    n <- pilot_simulations
+    matrix(replicate_prepared(routine, n, list(), resolve_seed(NULL), cores, inputs), n)
+  }
+  inputs <- cbind(model$parameters$start)
+  if (!is.null(routines$draw_prior)) {
+    inputs <- t(repeated(routines$draw_prior, matrix(0)))
+    outside <- colSums(inputs < model$support$lower | inputs > model$support$upper)
+    inputs <- cbind(inputs[, which(outside == 0), drop = FALSE], model$parameters$start)
+    inputs <- inputs[, rep_len(seq_len(ncol(inputs)), pilot_simulations), drop = FALSE]
+  }
+  apply(repeated(routines$simulator, inputs), 2L, function(summary) {
+    summary <- summary[is.finite(summary)]
+    # The median deviation is zero if over half the values are equal, as counts often are.
+    spreads <- c(stats::mad(summary), stats::sd(summary), 1)
+    spreads[is.finite(spreads) & spreads > 0][1L]
+  })
+}
+
+# What a fit reports of the scales, which a later run may take as its `scale`.
+scales_used <- function(routines, model) if (!isFALSE(model$scale)) 1 / routines$simulator$factors
 
 # Simulates and summarises in one routine, so that the data may have any type and length. It gives
 # the user's distance, or else the summary, and then has the `observed` one for Rust to compare.

@@ -24,6 +24,9 @@
 #'   to `observed` too. By default, the data themselves.
 #' @param distance A function of the simulated and the observed summary that returns one number. By
 #'   default, the Euclidean distance.
+#' @param scale What to divide each summary's difference by, so that large summaries do not swamp
+#'   small ones. `TRUE` takes their median absolute deviations over 1000 further simulations: from
+#'   the prior where there is a `draw_prior`, and otherwise at `init`. The fit's `scale` has them.
 #' @param proposal_sd,proposal_cov A normal random walk's standard deviations or covariance, on the
 #'   unconstrained scale. With no proposal given, it follows the covariance of the warm-up's draws.
 #' @param draws The number of draws that each chain keeps. By default, see below.
@@ -38,7 +41,8 @@
 #'   `undefined_distances`: the number of simulations whose distance was `NA` or `NaN`.
 #' @references Marjoram, Molitor, Plagnol and Tavaré (2003). Markov chain Monte Carlo without
 #'   likelihoods. *PNAS*, 100, 15324-15328.
-#' @seealso [abc_sir()] for a ready-made epidemic.
+#' @seealso [abc_rejection()] and [abc_smc()], which need no start, and [abc_sir()]
+#'   for a ready-made epidemic.
 #' @examples
 #' # Seven heads in ten tosses. With a tolerance of 0 this is the exact posterior, Beta(9, 8).
 #' abc_mcmc(
@@ -56,12 +60,16 @@
 #' )
 #' @export
 abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ..., summary = NULL,
-                     distance = NULL, proposal = NULL, proposal_sd = NULL, proposal_cov = NULL,
-                     data = list(), lower = NULL, upper = NULL, constraint = NULL, chains = NULL,
-                     draws = NULL, warmup = NULL, thin = 1, chain_inits = NULL,
-                     max_simulations = 1e7, engine = "auto", seed = NULL, cores = NULL) {
+                     distance = NULL, scale = FALSE, proposal = NULL, proposal_sd = NULL,
+                     proposal_cov = NULL, data = list(), lower = NULL, upper = NULL,
+                     constraint = NULL, chains = NULL, draws = NULL, warmup = NULL, thin = 1,
+                     chain_inits = NULL, max_simulations = 1e7, engine = "auto", seed = NULL,
+                     cores = NULL) {
   check_dots_empty(...)
-  model <- new_abc_model(simulate, observed, log_prior, init, tolerance, summary, distance, data)
+  data <- check_data(data)
+  prior <- list(log_prior = check_log_density(log_prior, "log_prior", data))
+  model <- new_abc_model(simulate, observed, prior, init, summary, distance, scale, data)
+  model$tolerance <- check_tolerance(tolerance)
   model$support <- new_support(model$parameters, lower, upper, constraint)
   model$engine <- check_engine(engine)
   kernel <- proposal_kernel(
@@ -79,7 +87,7 @@ abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ...,
       abc_routines(model, check_start = plan$disperse),
       proposal_routines(kernel[["proposal"]], model$parameters, model$data)
     )
-    routines <- prepare_routines(routines, model$engine)
+    routines <- scale_summaries(prepare_routines(routines, model$engine), model, cores)
     plan$threads <- count_threads(routines, cores, plan$chains)
     result <- unwrap(
       rust_abc_mcmc(routines, model$tolerance, model$support$constraints, kernel, plan)
@@ -97,13 +105,13 @@ plan_abc_chains <- function(model, chains, draws, warmup, thin, chain_inits, max
     plan$draws <- max(1000, ceiling(4000 / plan$chains))
     plan$wanted_ess <- 1000
   }
-  if (identical(max_simulations, Inf)) max_simulations <- 2^53
-  plan$max_simulations <- check_count(max_simulations, "max_simulations", plan$chains, 2^53)
+  plan$max_simulations <- check_budget(max_simulations, plan$chains)
   plan
 }
 
 new_abc_fit <- function(result, routines, kernel, plan, model) {
   run <- result$run
+  run$evaluations <- c(run$evaluations, routines$simulator$spent)
   plan[c("draws", "warmup", "thin")] <- result[c("draws", "warmup", "thin")]
   if (!is.null(plan$wanted_ess)) {
     attributes(run$draws) <- draws_attributes(plan$draws, plan$chains, model$parameters$variables)
@@ -118,6 +126,7 @@ new_abc_fit <- function(result, routines, kernel, plan, model) {
   }
   new_chain_fit(
     run, "ABC-MCMC", routines, kernel, plan,
-    tolerance = model$tolerance, undefined_distances = result$undefined_distances, target = model
+    tolerance = model$tolerance, scale = scales_used(routines, model),
+    undefined_distances = result$undefined_distances, target = model
   )
 }

@@ -3,6 +3,8 @@
 
 rust_abc_mcmc <- function(routines, tolerance, constraints, kernel, plan) .Call(wrap__rust_abc_mcmc, routines, tolerance, constraints, kernel, plan)
 
+rust_abc_search <- function(routines, constraints, plan) .Call(wrap__rust_abc_search, routines, constraints, plan)
+
 rust_run_chains <- function(routines, constraints, kernel, plan) .Call(wrap__rust_run_chains, routines, constraints, kernel, plan)
 
 rust_in_support <- function(constraints, values) .Call(wrap__rust_in_support, constraints, values)
@@ -21,18 +23,24 @@ rust_examine <- function(draws, size, wanted_ess) .Call(wrap__rust_examine, draw
 
 rust_summarise <- function(draws, size, threads) .Call(wrap__rust_summarise, draws, size, threads)
 
+rust_final_size_chances <- function(sizes, beta, gamma, people) .Call(wrap__rust_final_size_chances, sizes, beta, gamma, people)
+
 rust_new_cache <- function() .Call(wrap__rust_new_cache)
 
 rust_evaluate <- function(cache, routine, point, gradient, seed) .Call(wrap__rust_evaluate, cache, routine, point, gradient, seed)
 
 rust_log_sum_exp <- function(values) .Call(wrap__rust_log_sum_exp, values)
 
-rust_particle_filter <- function(routines, series, plan) .Call(wrap__rust_particle_filter, routines, series, plan)
+rust_particle_filter <- function(routines, series, state, weights, plan) .Call(wrap__rust_particle_filter, routines, series, state, weights, plan)
 
 rust_gibbs <- function(routines, walks, plan) .Call(wrap__rust_gibbs, routines, walks, plan)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
+rust_pmmh <- function(routines, series, constraints, kernel, plan) .Call(wrap__rust_pmmh, routines, series, constraints, kernel, plan)
+
 rust_replicate <- function(routine, inputs, plan) .Call(wrap__rust_replicate, routine, inputs, plan)
+
+rust_smc <- function(routines, constraints, plan) .Call(wrap__rust_smc, routines, constraints, plan)
 
 # nolint end

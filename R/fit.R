@@ -149,6 +149,9 @@ summary_columns <- c(
 # The default summary of the first `rows` variables.
 summarise_fit <- function(fit, rows = Inf) {
   draws <- fit_draws(fit)
+  if (!is.null(fit$weighted)) {
+    return(summarise_weighted(fit$weighted, rows))
+  }
   size <- pmin(dim(draws), c(Inf, Inf, rows))
   threads <- if (prod(size) > 1e5) min(size[3L], default_cores()) else 0
   figures <- unwrap(rust_summarise(draws, size, threads))

@@ -52,12 +52,16 @@ monte_carlo <- function(n, simulate, data = list(), ..., engine = "auto", seed =
 # these `attributes`. Slot 0 is a column of `inputs`, which has one, or one for each call.
 replicate_routine <- function(routine, n, attributes, engine, seed, cores, inputs = matrix(0)) {
   routines <- prepare_routines(list(routine = routine), engine)
+  values <- replicate_prepared(routines$routine, n, attributes, seed, cores, inputs)
+  list(values = values, engine = routines_engine(routines))
+}
+
+replicate_prepared <- function(routine, n, attributes, seed, cores, inputs) {
   plan <- list(
     n = n, width = length(check_output(routine)), input_width = nrow(inputs),
-    attributes = attributes, seed = seed, threads = count_threads(routines, cores, n)
+    attributes = attributes, seed = seed, threads = count_threads(list(routine), cores, n)
   )
-  values <- unwrap(rust_replicate(routines$routine, inputs, plan))
-  list(values = values, engine = routines_engine(routines))
+  unwrap(rust_replicate(routine, inputs, plan))
 }
 
 # A name for each number in `unlist(output)`: its own where all have one, or else indexed.

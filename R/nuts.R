@@ -48,7 +48,7 @@ nuts_kernel <- function(target_accept = 0.8, max_depth = 10) {
 
 # One row for each draw of each of the `columns` of a fit's `trajectories`, as bayesplot wants them.
 trajectory_table <- function(fit, columns) {
-  if (is.null(fit$trajectories)) {
+  if (!is.data.frame(fit$trajectories)) {
     abort("argument", "This fit has no record of trajectories.\nUse one from `nuts()`.")
   }
   if (!is.character(columns) || !all(columns %in% names(fit$trajectories))) {

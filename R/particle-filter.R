@@ -1,8 +1,9 @@
-#' The bootstrap particle filter
+#' The particle filter
 #'
 #' Follows the hidden state of a [state_space()] model through a series of observations, and
-#' estimates their likelihood without bias. At each time the particles move by `transition`, and
-#' their weights are multiplied by the likelihood. They are resampled when the weights are uneven.
+#' estimates their likelihood without bias. At each time the particles move by `transition`, or by
+#' the model's guided `proposal`, and their weights are multiplied by the likelihood. They are
+#' resampled when the weights are uneven. `update()` carries a filter on as new observations arrive.
 #'
 #' Memory grows with the number of particles, and not with the number of times, unless you `keep`
 #' them.
@@ -11,6 +12,11 @@
 #' A log likelihood of `NaN` gives its particle a weight of zero, with a warning. If every weight is
 #' zero, the filter stops with a warning that names the time, `log_lik` is `-Inf`, and `states` is
 #' `NA` from then on. It also warns when nearly all the weight falls on one particle.
+#'
+#' @section Smoothing:
+#' `states` describes each time given the observations up to then. `trajectories` are paths of the
+#' state given all of them, found by following the last particles' ancestors. The further back they
+#' go, the more of them coincide: the filter warns if they start from fewer than ten particles.
 #'
 #' @param model A [state_space()] model.
 #' @param y The observations: a vector, or a matrix or data frame with a row for each time. A row
@@ -26,20 +32,25 @@
 #' @param keep The times at which to keep the particles. Time 0 is the prior.
 #' @param derived Optionally, `function(x, t)`, which gives further quantities to report for each
 #'   particle: a vector, a matrix with named columns, or a named list of vectors.
+#' @param trajectories The number of smoothed paths to draw; `TRUE` is 100.
 #' @param engine By default, the model's. See [target()].
 #' @inheritParams hmc
 #' @return An `ergodic_filter`, which is a list of:
 #' * `log_lik`: the log of the estimated likelihood.
+#' * `log_predictive`: its terms, the log density of each observation given those before it.
 #' * `states`: a data frame with a row for each variable at each time from 1, given the observations
 #'   up to then. Its columns are `time`, `variable`, `mean`, `sd`, the weights' `ess`, and a
 #'   quantile for each of `probs`, named as `q2.5` is.
 #' * `particles`: a list named by the times in `keep`. Each entry has `predicted` and `filtered`,
 #'   before and after that time's observation, and each of these has the state `x`, the `derived`
-#'   quantities and `weights` that sum to 1.
+#'   quantities and `weights` that sum to 1. With a guided proposal there is no `predicted`.
+#' * `trajectories`: an array of path by time by variable, if asked for. `update()` drops it.
+#' * `last`: the `time`, the state `x` and the `weights` at the end.
 #' * `collapsed_at`: the time at which every weight was zero, or `NA`.
 #' * `undefined`: how many log likelihoods were `NaN`.
 #' * `engine`: what really ran, `"native"`, `"interpreter"` or `"R"`.
-#' * `model`, `y`, `params`, `settings` and `seed`: how it was run.
+#' * `model`, `y`, `params`, `derived`, `settings` and `seed`: how it was run.
+#' @seealso [predict()][predict.ergodic_filter] for forecasts, and [pmmh()] for unknown parameters.
 #' @examples
 #' drifting <- state_space(
 #'   initial = function(n) rnorm(n, 0, 4),
@@ -54,42 +65,147 @@
 #' run
 #' matplot(run$states[c("q2.5", "mean", "q97.5")], type = "l", ylab = "beta")
 #' with(run$particles[["1"]]$filtered, weighted.mean(x, weights))
+#'
+#' # The first 100 observations, smoothed, and then one more.
+#' early <- particle_filter(
+#'   drifting, dynamic_logit$y[1:100],
+#'   params = list(variance = 0.05), trajectories = 50, seed = 1
+#' )
+#' matplot(t(early$trajectories[, , "beta"]), type = "l", ylab = "beta")
+#' update(early, dynamic_logit$y[101], seed = 1)
 #' @export
 particle_filter <- function(model, y, ..., particles = 10000, params = list(), resample_below = 0.5,
                             resampling = "systematic", probs = c(0.025, 0.5, 0.975), keep = NULL,
-                            derived = NULL, engine = NULL, seed = NULL, cores = NULL) {
+                            derived = NULL, trajectories = 0, engine = NULL, seed = NULL,
+                            cores = NULL) {
   check_dots_empty(...)
-  if (missing(model) || !inherits(model, "ergodic_state_space")) {
-    abort("argument", "`model` is not a state-space model.\nMake one with `state_space()`.")
-  }
+  check_state_space(model)
   y <- check_observations(y)
   settings <- filter_settings(particles, resample_below, resampling)
-  report <- list(probs = check_probs(probs), keep = check_keep(keep, nrow(y)))
+  settings$probs <- check_probs(probs)
+  settings$engine <- check_engine(engine %||% model$engine)
+  report <- list(
+    keep = check_keep(keep, 0:nrow(y)), trajectories = check_trajectories(trajectories, 100)
+  )
   if (!is.null(derived)) check_function(derived, "derived")
   params <- check_params(params, model, derived)
-  engine <- check_engine(engine %||% model$engine)
+  job <- list(model = model, y = y, params = params, derived = derived, settings = settings)
+  new_filter(job, run_filter(job, report, seed, cores))
+}
+
+#' @rdname particle_filter
+#' @param object The result of `particle_filter()`.
+#' @param data Entries that replace those of the model's `data`, such as covariates that now reach
+#'   further. Times count on from the last one, so covariates must still start at time 1.
+#' @importFrom stats update
+#' @export
+update.ergodic_filter <- function(object, y, ..., data = list(), keep = NULL, seed = NULL,
+                                  cores = NULL) {
+  check_dots_empty(...)
+  job <- following_job(object, check_later_observations(y, object$y), data)
+  report <- list(keep = check_keep(keep, times_of(job$y, job$last)))
+  later <- new_filter(job, run_filter(job, report, seed, cores))
+  for (field in c("log_lik", "undefined")) later[[field]] <- object[[field]] + later[[field]]
+  for (field in c("log_predictive", "particles")) {
+    later[[field]] <- c(object[[field]], later[[field]])
+  }
+  later$y <- rbind(object$y, later$y)
+  states <- list2DF(Map(c, object$states, later$states))
+  by_variable <- order(match(states$variable, states$variable))
+  later$states <- list2DF(lapply(states, `[`, by_variable))
+  later
+}
+
+# New observations, with the columns of the `earlier` ones. A vector as long as a row is one row.
+check_later_observations <- function(y, earlier) {
+  is_row <- !missing(y) && is.atomic(y) && is.null(dim(y)) && length(y) == ncol(earlier)
+  y <- check_observations(if (is_row && ncol(earlier) > 1L) t(y) else y)
+  names <- colnames(earlier)
+  is_named <- ncol(y) > 1L && !is.null(names) && !is.null(colnames(y))
+  if (ncol(y) != ncol(earlier) || is_named && !setequal(colnames(y), names)) {
+    abort(
+      "argument", "`y` does not have the columns of the observations so far.\nGive ",
+      if (is.null(names)) count_of(ncol(earlier), "column") else code(names), "."
+    )
+  }
+  if (is_named && !identical(colnames(y), names)) y <- y[, names, drop = FALSE]
+  structure(y, dimnames = list(NULL, names))
+}
+
+# The job of running on from the end of a filter, over the rows of `y`.
+following_job <- function(filter, y, data) {
+  if (!is.na(filter$collapsed_at)) {
+    abort(
+      "collapse", "This filter lost every particle at time ", format_count(filter$collapsed_at),
+      ", so it cannot go on.\nRun it again with more `particles`, or another model."
+    )
+  }
+  job <- unclass(filter)[c("model", "params", "derived", "settings", "last")]
+  data <- check_data(data)
+  job$model$data[names(data)] <- data
+  check_params(job$params, job$model, job$derived)
+  c(job, list(y = y))
+}
+
+# Runs a `job`: a `model` with its `params` and `derived`, over `y`, with these `settings`, and from
+# the `last` particles of an earlier filter if it has them. `report` may have `keep`,
+# `trajectories`, and the flags `predicts` and `simulates`.
+run_filter <- function(job, report, seed, cores) {
   cores <- check_cores(cores)
-  seed <- resolve_seed(seed)
+  given_seed <- resolve_seed(seed)
+  last <- job$last
+  # One seed given at every update must not repeat the same noise.
+  seed <- given_seed
+  if (!is.null(last)) seed <- as.integer((seed + 1000003 * last$time) %% .Machine$integer.max)
+  reported <- c(derived = job$derived, simulate = if (isTRUE(report$simulates)) job$model$simulate)
+  plan <- c(job$settings, list(
+    keep = report$keep %||% numeric(), trajectories = report$trajectories %||% 0,
+    predicts = report$predicts, seed = seed, times = nrow(job$y)
+  ))
 
   with_seed(seed, {
-    kept <- snapshot(model)
-    routines <- state_space_routines(model, y, c(params, model$data), derived, settings$particles)
-    shapes <- filter_shapes(routines)
-    check_filter_size(settings$particles, length(shapes$variables), length(report$keep))
-    routines <- prepare_routines(routines, engine)
-    # Rust gives a thread no fewer particles than this.
-    threads <- count_threads(routines, cores, settings$particles %/% 4096)
-    plan <- c(settings, report, shapes, list(seed = seed, threads = threads, times = nrow(y)))
-    run <- unwrap(rust_particle_filter(routines, rbind(seq_len(nrow(y)), t(y)), plan))
+    kept <- snapshot(job[c("model", "derived")])
+    values <- c(job$params, job$model$data)
+    routines <- state_space_routines(job$model, job$y, values, plan$particles, reported, last)
+    plan <- c(plan, state_space_shapes(routines, job$y))
+    check_filter_size(plan)
+    routines <- prepare_routines(routines, plan$engine)
+    plan$threads <- count_threads(routines, cores, plan$particles %/% particles_a_thread)
+    run <- unwrap(rust_particle_filter(
+      routines, series_of(job$y, last), as.double(last$x), as.double(last$weights), plan
+    ))
   })
-  warn_of_failed_particles(run, settings$particles)
+  times <- times_of(job$y, last)
+  warn_of_failed_particles(run, plan$particles, times)
+  engine <- routines_engine(routines)
+  c(run, list(plan = plan, times = times, kept = kept, engine = engine, seed = given_seed))
+}
+
+# Rust gives a thread no fewer particles than this.
+particles_a_thread <- 4096
+
+new_filter <- function(job, run) {
+  plan <- run$plan
+  is_whole <- is.na(run$collapsed_at)
+  if (is_whole && run$founders < min(10, plan$trajectories / 2)) {
+    warn(
+      "coalesced", "The trajectories all start from ", count_of(run$founders, "particle"),
+      ", so at early times they understate what is unknown.\n",
+      "Use more `particles`, or the trajectories of `pmmh()`."
+    )
+  }
+  last <- if (is_whole) {
+    list(time = max(run$times), x = shape_state(run$state, plan$state), weights = run$weights)
+  }
   structure(
     list(
-      log_lik = run$log_lik, states = states_frame(run, shapes$variables, report$probs, nrow(y)),
-      particles = kept_particles(run$snapshots, shapes),
-      collapsed_at = as.integer(run$collapsed_at), undefined = run$undefined,
-      engine = routines_engine(routines), model = kept, y = y, params = params,
-      settings = settings, seed = seed
+      log_lik = run$log_liks[length(run$log_liks)], states = states_frame(run),
+      particles = kept_particles(run$snapshots, plan, is_guided = !is.null(job$model$proposal)),
+      log_predictive = diff(c(0, run$log_liks))[seq_along(run$times)],
+      trajectories = if (is_whole) paths_array(run$trajectories, run$times, plan$variables),
+      last = last, collapsed_at = as.integer(run$collapsed_at), undefined = run$undefined,
+      engine = run$engine, model = run$kept$model, y = job$y, params = job$params,
+      derived = run$kept$derived, settings = job$settings, seed = run$seed
     ),
     class = "ergodic_filter"
   )
@@ -112,129 +228,25 @@ check_probs <- function(probs) {
 }
 
 check_keep <- function(keep, times) {
-  if (length(keep) && (!is.numeric(keep) || !all(keep %in% 0:times))) {
-    abort_argument("keep", paste("times from 0 to", format_count(times)), keep)
+  if (length(keep) && (!is.numeric(keep) || !all(keep %in% times))) {
+    wanted <- paste("times from", format_count(min(times)), "to", format_count(max(times)))
+    abort_argument("keep", wanted, keep)
   }
-  unique(as.double(keep))
+  sort(unique(as.double(keep)))
 }
 
-check_params <- function(params, model, derived) {
-  params <- check_data(if (is.numeric(params)) as.list(params) else params, "params")
-  clash <- intersect(names(params), names(model$data))
-  if (length(clash)) {
-    abort("argument", code(clash), " is in both `params` and `data`.\nRemove it from one of them.")
-  }
-  functions <- Filter(is.function, c(unclass(model), derived))
-  check_data_used(params, functions, "params")
-  check_data_used(model$data, functions)
-  params
+# A count, where `TRUE` stands for `usual`.
+check_trajectories <- function(trajectories, usual, max = .Machine$integer.max) {
+  if (isTRUE(trajectories) || isFALSE(trajectories)) trajectories <- usual * trajectories
+  check_count(trajectories, "trajectories", 0, max)
 }
 
 # Refuses at once a filter whose particles, with their weights and copies, could not be held.
-check_filter_size <- function(particles, variables, kept_times) {
-  values <- particles * (3 * variables + 4 + 2 * kept_times * (variables + 2))
-  check_result_size(values, "Use fewer `particles`, or `keep` fewer times.")
+# Without resampling no line of descent dies out, so trajectories need the whole past.
+check_filter_size <- function(plan) {
+  width <- length(plan$variables)
+  past <- if (plan$trajectories > 0 && plan$resample_below == 0) plan$times else 0
+  values <- plan$particles * (3 * width + 4 + (2 * length(plan$keep) + past) * (width + 2)) +
+    2 * plan$trajectories * plan$times * width
+  check_result_size(values, "Use fewer `particles` or `trajectories`, or `keep` fewer times.")
 }
-
-# The columns of the state and of the derived quantities, and a name for each.
-filter_shapes <- function(routines) {
-  column_names <- function(value, name) {
-    columns <- seq_len(NCOL(value))
-    fallback <- if (length(columns) == 1L) name else paste0(name, "[", columns, "]")
-    own <- if (is.matrix(value)) colnames(value)
-    if (is.null(own)) fallback else ifelse(is.na(own) | !nzchar(own), fallback, own)
-  }
-  state <- routines$initial$state
-  derived <- routines$derived$example_output
-  parts <- if (is.list(derived)) derived else if (!is.null(derived)) list(derived = derived)
-  labels <- if (has_unique_names(parts)) names(parts) else paste0("derived", seq_along(parts))
-  derived_names <- unlist(Map(column_names, parts, labels[seq_along(parts)]), use.names = FALSE)
-  list(
-    state = state, dimension = NCOL(state), derived_columns = length(derived_names),
-    variables = make.unique(c(column_names(state, routines$initial$state_name), derived_names))
-  )
-}
-
-warn_of_failed_particles <- function(run, particles) {
-  undefined <- if (run$undefined > 0) {
-    c("`log_lik` gave NA or NaN ", count_of(run$undefined, "time"), ", each a weight of zero.")
-  }
-  # With few particles, one of them often has half the weight by chance.
-  lonely <- if (particles >= 100) which(run$ess < 2)
-  if (!is.na(run$collapsed_at)) {
-    warn(
-      "collapse", "Every particle had a weight of zero at time ", format_count(run$collapsed_at),
-      ", so `log_lik` is -Inf. ", undefined,
-      "\nCheck that the model can give that observation, or use more `particles`.",
-      fields = list(time = run$collapsed_at)
-    )
-    return(invisible())
-  }
-  if (length(undefined)) {
-    warn(
-      "undefined", undefined,
-      "\nKeep the state where the likelihood is defined, or return -Inf where it is not."
-    )
-  }
-  if (length(lonely)) {
-    warn(
-      "degenerate", "Nearly all the weight fell on one particle at ",
-      count_of(length(lonely), "time"), ", first at time ", format_count(lonely[1L]),
-      ", so the estimates are unreliable.\n",
-      "Look for an outlier there, or use more `particles` or a higher `resample_below`.",
-      fields = list(time = lonely[1L])
-    )
-  }
-}
-
-# One variable after another, each over all times. Times from a collapse on are NA.
-states_frame <- function(run, variables, probs, times) {
-  figures <- c("mean", "sd", paste0("q", 100 * probs, recycle0 = TRUE))
-  values <- array(NA_real_, c(length(figures), length(variables), times))
-  values[seq_along(run$summaries)] <- run$summaries
-  columns <- lapply(seq_along(figures), function(figure) {
-    c(t(matrix(values[figure, , ], ncol = times)))
-  })
-  names(columns) <- figures
-  list2DF(c(
-    list(time = rep(seq_len(times), length(variables)), variable = rep(variables, each = times)),
-    columns[1:2], list(ess = rep(run$ess[seq_len(times)], length(variables))), columns[-(1:2)]
-  ))
-}
-
-kept_particles <- function(snapshots, shapes) {
-  kept <- lapply(snapshots, function(snapshot) {
-    rows <- length(snapshot$filtered)
-    x <- as.vector(snapshot$state, typeof(shapes$state))
-    if (is.matrix(shapes$state)) x <- matrix(x, rows, dimnames = dimnames(shapes$state))
-    derived <- if (length(snapshot$derived)) {
-      names <- shapes$variables[-seq_len(shapes$dimension)]
-      matrix(snapshot$derived, rows, dimnames = list(NULL, names))
-    }
-    lapply(snapshot[c("predicted", "filtered")], function(weights) {
-      list(x = x, derived = derived, weights = weights)
-    })
-  })
-  names(kept) <- vapply(snapshots, function(snapshot) as.integer(snapshot$time), 0L)
-  kept
-}
-
-#' @export
-print.ergodic_filter <- function(x, ...) {
-  times <- nrow(x$y)
-  cat(
-    "Bootstrap particle filter (engine: ", x$engine, ")\n",
-    count_of(x$settings$particles, "particle"), " over ", count_of(times, "time"),
-    "; log likelihood ", sprintf("%.2f", x$log_lik), "\n\n",
-    sep = ""
-  )
-  if (is.na(x$collapsed_at)) {
-    print(x$states[x$states$time == times, ], digits = 3, row.names = FALSE)
-  } else {
-    cat("Every particle had a weight of zero at time ", x$collapsed_at, ".\n", sep = "")
-  }
-  invisible(x)
-}
-
-#' @export
-as.data.frame.ergodic_filter <- function(x, ...) x$states

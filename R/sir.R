@@ -15,6 +15,7 @@
 #' @param recovered The number who are immune at the start.
 #' @param ... For `abc_sir()`, further arguments of [abc_mcmc()]. Otherwise unused.
 #' @inheritParams monte_carlo
+#' @seealso [sir_events()] for the course of an epidemic, and [dsir_final_size()] for exact chances.
 #' @return `sir_final_size()` gives the number of cases in each epidemic. That counts the first
 #'   cases, but not those who were immune at the start. `abc_sir()` gives an [ergodic_fit].
 #' @examples
@@ -32,8 +33,7 @@ sir_final_size <- function(n, beta, gamma = 1, population = 100, infected = 1, r
   people <- check_people(population, infected, recovered)
   engine <- check_engine(engine)
   cores <- check_cores(cores)
-  if (!are_rates(beta, n)) abort_rates("beta")
-  if (!are_rates(gamma, n)) abort_rates("gamma")
+  check_rates(beta, gamma, n)
   # One epidemic does not repay compiling. A simulator that calls this compiles down to this line.
   if (n == 1 && is.null(seed) && engine == "auto") {
     return(sir_outbreak(
@@ -98,6 +98,11 @@ check_people <- function(population, infected, recovered) {
   list(population = population, infected = infected, recovered = recovered)
 }
 
+check_rates <- function(beta, gamma, n) {
+  if (!are_rates(beta, n)) abort_rates("beta")
+  if (!are_rates(gamma, n)) abort_rates("gamma")
+}
+
 are_rates <- function(x, n) {
   is.numeric(x) && (length(x) == 1 || length(x) == n) && all(is.finite(x) & x >= 0)
 }
@@ -105,6 +110,6 @@ are_rates <- function(x, n) {
 abort_rates <- function(name) {
   abort(
     "argument", code(name), " must be finite and not negative.\n",
-    "Give one rate, or one for each of the `n` epidemics."
+    "Give one rate, or one for each epidemic."
   )
 }

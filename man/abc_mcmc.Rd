@@ -13,6 +13,7 @@ abc_mcmc(
   ...,
   summary = NULL,
   distance = NULL,
+  scale = FALSE,
   proposal = NULL,
   proposal_sd = NULL,
   proposal_cov = NULL,
@@ -51,6 +52,10 @@ to \code{observed} too. By default, the data themselves.}
 
 \item{distance}{A function of the simulated and the observed summary that returns one number. By
 default, the Euclidean distance.}
+
+\item{scale}{What to divide each summary's difference by, so that large summaries do not swamp
+small ones. \code{TRUE} takes their median absolute deviations over 1000 further simulations: from
+the prior where there is a \code{draw_prior}, and otherwise at \code{init}. The fit's \code{scale} has them.}
 
 \item{proposal}{Your own proposal, as
 \verb{list(draw = function(from), log_density = function(to, from))}, where \code{from} and \code{to} are
@@ -136,5 +141,6 @@ Marjoram, Molitor, Plagnol and Tavaré (2003). Markov chain Monte Carlo without
 likelihoods. \emph{PNAS}, 100, 15324-15328.
 }
 \seealso{
-\code{\link[=abc_sir]{abc_sir()}} for a ready-made epidemic.
+\code{\link[=abc_rejection]{abc_rejection()}} and \code{\link[=abc_smc]{abc_smc()}}, which need no start, and \code{\link[=abc_sir]{abc_sir()}}
+for a ready-made epidemic.
 }

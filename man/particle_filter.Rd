@@ -2,7 +2,8 @@
 % Please edit documentation in R/particle-filter.R
 \name{particle_filter}
 \alias{particle_filter}
-\title{The bootstrap particle filter}
+\alias{update.ergodic_filter}
+\title{The particle filter}
 \usage{
 particle_filter(
   model,
@@ -15,10 +16,13 @@ particle_filter(
   probs = c(0.025, 0.5, 0.975),
   keep = NULL,
   derived = NULL,
+  trajectories = 0,
   engine = NULL,
   seed = NULL,
   cores = NULL
 )
+
+\method{update}{ergodic_filter}(object, y, ..., data = list(), keep = NULL, seed = NULL, cores = NULL)
 }
 \arguments{
 \item{model}{A \code{\link[=state_space]{state_space()}} model.}
@@ -45,6 +49,8 @@ particles: 0 is never, and 1 is at every step.}
 \item{derived}{Optionally, \verb{function(x, t)}, which gives further quantities to report for each
 particle: a vector, a matrix with named columns, or a named list of vectors.}
 
+\item{trajectories}{The number of smoothed paths to draw; \code{TRUE} is 100.}
+
 \item{engine}{By default, the model's. See \code{\link[=target]{target()}}.}
 
 \item{seed}{A whole number, which leaves R's own random stream untouched. \code{NULL} takes one from
@@ -52,27 +58,36 @@ that stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{cores}{The most threads to use; by default \code{getOption("mc.cores")}, or else
 \code{\link[parallelly:availableCores]{parallelly::availableCores()}}. The draws do not depend on it. Functions that run in R use one.}
+
+\item{object}{The result of \code{particle_filter()}.}
+
+\item{data}{Entries that replace those of the model's \code{data}, such as covariates that now reach
+further. Times count on from the last one, so covariates must still start at time 1.}
 }
 \value{
 An \code{ergodic_filter}, which is a list of:
 \itemize{
 \item \code{log_lik}: the log of the estimated likelihood.
+\item \code{log_predictive}: its terms, the log density of each observation given those before it.
 \item \code{states}: a data frame with a row for each variable at each time from 1, given the observations
 up to then. Its columns are \code{time}, \code{variable}, \code{mean}, \code{sd}, the weights' \code{ess}, and a
 quantile for each of \code{probs}, named as \code{q2.5} is.
 \item \code{particles}: a list named by the times in \code{keep}. Each entry has \code{predicted} and \code{filtered},
 before and after that time's observation, and each of these has the state \code{x}, the \code{derived}
-quantities and \code{weights} that sum to 1.
+quantities and \code{weights} that sum to 1. With a guided proposal there is no \code{predicted}.
+\item \code{trajectories}: an array of path by time by variable, if asked for. \code{update()} drops it.
+\item \code{last}: the \code{time}, the state \code{x} and the \code{weights} at the end.
 \item \code{collapsed_at}: the time at which every weight was zero, or \code{NA}.
 \item \code{undefined}: how many log likelihoods were \code{NaN}.
 \item \code{engine}: what really ran, \code{"native"}, \code{"interpreter"} or \code{"R"}.
-\item \code{model}, \code{y}, \code{params}, \code{settings} and \code{seed}: how it was run.
+\item \code{model}, \code{y}, \code{params}, \code{derived}, \code{settings} and \code{seed}: how it was run.
 }
 }
 \description{
 Follows the hidden state of a \code{\link[=state_space]{state_space()}} model through a series of observations, and
-estimates their likelihood without bias. At each time the particles move by \code{transition}, and
-their weights are multiplied by the likelihood. They are resampled when the weights are uneven.
+estimates their likelihood without bias. At each time the particles move by \code{transition}, or by
+the model's guided \code{proposal}, and their weights are multiplied by the likelihood. They are
+resampled when the weights are uneven. \code{update()} carries a filter on as new observations arrive.
 }
 \details{
 Memory grows with the number of particles, and not with the number of times, unless you \code{keep}
@@ -83,6 +98,13 @@ them.
 A log likelihood of \code{NaN} gives its particle a weight of zero, with a warning. If every weight is
 zero, the filter stops with a warning that names the time, \code{log_lik} is \code{-Inf}, and \code{states} is
 \code{NA} from then on. It also warns when nearly all the weight falls on one particle.
+}
+
+\section{Smoothing}{
+
+\code{states} describes each time given the observations up to then. \code{trajectories} are paths of the
+state given all of them, found by following the last particles' ancestors. The further back they
+go, the more of them coincide: the filter warns if they start from fewer than ten particles.
 }
 
 \examples{
@@ -99,4 +121,15 @@ run <- particle_filter(
 run
 matplot(run$states[c("q2.5", "mean", "q97.5")], type = "l", ylab = "beta")
 with(run$particles[["1"]]$filtered, weighted.mean(x, weights))
+
+# The first 100 observations, smoothed, and then one more.
+early <- particle_filter(
+  drifting, dynamic_logit$y[1:100],
+  params = list(variance = 0.05), trajectories = 50, seed = 1
+)
+matplot(t(early$trajectories[, , "beta"]), type = "l", ylab = "beta")
+update(early, dynamic_logit$y[101], seed = 1)
+}
+\seealso{
+\link[=predict.ergodic_filter]{predict()} for forecasts, and \code{\link[=pmmh]{pmmh()}} for unknown parameters.
 }

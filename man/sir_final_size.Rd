@@ -87,3 +87,6 @@ hist(sir_final_size(10000, beta = 2, seed = 1), breaks = 50)
 abc_sir(70, seed = 1)
 abc_sir(70, log_prior = function(beta) dlnorm(beta, 2, 1, log = TRUE), seed = 1)
 }
+\seealso{
+\code{\link[=sir_events]{sir_events()}} for the course of an epidemic, and \code{\link[=dsir_final_size]{dsir_final_size()}} for exact chances.
+}

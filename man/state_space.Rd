@@ -10,7 +10,8 @@ state_space(
   log_lik,
   simulate = NULL,
   data = list(),
-  engine = "auto"
+  engine = "auto",
+  proposal = NULL
 )
 }
 \arguments{
@@ -21,8 +22,8 @@ state_space(
 \item{log_lik}{\verb{function(y, x, t)}, which gives the log density of observation \code{t} for each
 particle.}
 
-\item{simulate}{Optionally, \verb{function(x, t)}, which draws an observation for each particle. It is
-kept with the model; the filter does not need it.}
+\item{simulate}{Optionally, \verb{function(x, t)}, which draws an observation for each particle, for
+\link[=predict.ergodic_filter]{predictions and simulations}.}
 
 \item{data}{A named list. Each of your functions gets the entries that it has arguments for, and
 an entry that none takes is an error. Globals and closures work as they do in R.}
@@ -30,9 +31,12 @@ an entry that none takes is an error. Globals and closures work as they do in R.
 \item{engine}{\code{"auto"} compiles your functions, or else runs them in R with a message of class
 \code{ergodic_fallback} that names the call in the way. \code{"native"} (machine code) and
 \code{"interpreter"} compile or raise an error. \code{"R"} never compiles.}
+
+\item{proposal}{Optionally, a guided proposal. See below.}
 }
 \value{
-An \code{ergodic_state_space}, for \code{\link[=particle_filter]{particle_filter()}}.
+An \code{ergodic_state_space}, for \code{\link[=particle_filter]{particle_filter()}}, \code{\link[=pmmh]{pmmh()}} and
+\link[=simulate.ergodic_state_space]{simulate()}.
 }
 \description{
 A hidden state moves at random from one time to the next, and each observation depends only on
@@ -41,12 +45,26 @@ with an element for each particle, or a matrix with a row for each. Column names
 }
 \details{
 The leading arguments shown below are filled by position, under any name, and a function may
-leave out the last of them if it has no others. Further arguments are filled by name, from \code{data}
-and from the \code{params} of \code{\link[=particle_filter]{particle_filter()}}.
+leave out the last of them if it has no others. Further arguments are filled by name: from \code{data},
+from the \code{params} of \code{\link[=particle_filter]{particle_filter()}} and from the unknowns of \code{\link[=pmmh]{pmmh()}}.
 
 Compiled functions that treat each particle by itself run in blocks and on threads. One that
 looks across particles, as \code{mean(x)} does, gets them all at once.
 }
+\section{Guided proposals}{
+
+When observations are precise, few particles from \code{transition} land near them. A \code{proposal} that
+looks at the observation wastes fewer. It is a list of three functions:
+\itemize{
+\item \verb{draw = function(x, y, t)} draws the state at time \code{t}, in place of \code{transition};
+\item \verb{log_density = function(to, from, y, t)} is the log density of that draw;
+\item \verb{log_transition = function(to, from, t)} is the log density of \code{transition}'s draw.
+}
+
+Both densities must be normalised, and give one value for each particle. Where an observation is
+missing, the particles move by \code{transition}.
+}
+
 \examples{
 # A level and a slope, of which the level is seen with noise.
 trend <- state_space(
@@ -59,4 +77,17 @@ trend <- state_space(
 )
 trend
 particle_filter(trend, LakeHuron, params = list(noise = 0.7), seed = 1)
+
+# A random walk that is seen almost exactly, with a proposal around the observation.
+precise <- state_space(
+  initial = function(n) rnorm(n, 580, 1),
+  transition = function(x, t) rnorm(length(x), x),
+  log_lik = function(y, x, t) dnorm(y, x, 0.01, log = TRUE),
+  proposal = list(
+    draw = function(x, y, t) rnorm(length(x), y, 0.01),
+    log_density = function(to, from, y, t) dnorm(to, y, 0.01, log = TRUE),
+    log_transition = function(to, from, t) dnorm(to, from, log = TRUE)
+  )
+)
+particle_filter(precise, LakeHuron, particles = 100, seed = 1)
 }

@@ -43,3 +43,27 @@ test_that("impossible epidemics are refused", {
   expect_error(sir_final_size(5, 1, recovered = 100), "recovered", class = "ergodic_error_argument")
   expect_error(abc_sir(101), "observed", class = "ergodic_error_argument")
 })
+
+test_that("exact chances equal closed forms and an independent recursion", {
+  expect_equal(dsir_final_size(1:100, 1.8), drop(exact_final_sizes(1.8)))
+  beta <- c(2, 0.5, 2, 0)
+  expect_equal(dsir_final_size(1, beta, log = TRUE), log(100 / (100 + 99 * beta)))
+  # Both first cases recover before either reaches the one person at risk.
+  expect_equal(dsir_final_size(0:4, 5, 1, 5, infected = 2, recovered = 2), c(0, 0, 1, 3, 0) / 4)
+  expect_equal(sum(dsir_final_size(1:3000, 3, population = 3000)), 1)
+  expect_identical(dsir_final_size(c(0, 1.5, -1, NA, Inf), 1, infected = 0), c(1, 0, 0, NA, 0))
+  expect_abort(dsir_final_size(1e6, 1, population = 1e6), "argument", "50,000")
+})
+
+test_that("events come at their rates, and end at the exact final sizes", {
+  events <- sir_events(4000, 1.5, 0.75, 14, infected = 2, recovered = 2, engine = "native", seed = 1)
+  expect_true(all(events$susceptible + events$infected + events$recovered == 14))
+  is_last <- !duplicated(events$epidemic, fromLast = TRUE)
+  expect_identical(events$infected == 0, is_last)
+  exact <- dsir_final_size(2:12, 1.5, 0.75, 14, infected = 2, recovered = 2)
+  expect_gt(chisq.test(tabulate(11 - events$susceptible[is_last], 11), p = exact)$p.value, 1e-4)
+  rates <- with(events, infected * (1.5 * susceptible / 14 + 0.75))
+  waits <- (c(diff(events$time), NA) * rates)[!is_last]
+  expect_gt(ks.test(waits, "pexp")$p.value, 1e-4)
+  expect_identical(nrow(sir_events(1, 0, 0)), 1L)
+})

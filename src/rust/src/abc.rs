@@ -1,4 +1,4 @@
-//! Approximate Bayesian computation on users' simulators.
+//! Users' simulators, and ABC-MCMC on them.
 
 use ergodic_inference::abc::{self, Abc, AbcMetropolis, Budget, Simulator};
 use ergodic_inference::mcmc::{self, Chain, Proposal, RandomWalk, Start};
@@ -16,13 +16,17 @@ pub struct Comparison {
     routine: Routine,
     /// Empty if the routine gives the distance itself.
     observed: Vec<f64>,
-    simulated: Vec<f64>,
+    /// What each summary's difference is multiplied by.
+    factors: Vec<f64>,
+    gaps: Vec<f64>,
 }
 
 impl Comparison {
     pub fn new(routine: &Robj, interrupt: &Interrupt) -> Self {
         let observed = routine.field("observed").as_real_vector().unwrap_or_default();
-        Self { routine: Routine::new(routine, interrupt), simulated: observed.clone(), observed }
+        let factors = routine.field("factors").as_real_vector().unwrap_or_default();
+        let gaps = observed.clone();
+        Self { routine: Routine::new(routine, interrupt), observed, factors, gaps }
     }
 }
 
@@ -32,9 +36,15 @@ impl Simulator for Comparison {
         if self.observed.is_empty() {
             return self.routine.scalar(&[parameters], rng);
         }
-        self.routine.call(&[parameters], 1, &mut self.simulated, rng)?;
-        let gaps = self.simulated.iter().zip(&self.observed).map(|(own, seen)| own - seen);
-        Ok(gaps.map(|gap| gap * gap).sum::<f64>().sqrt())
+        self.routine.call(&[parameters], 1, &mut self.gaps, rng)?;
+        for ((gap, seen), factor) in self.gaps.iter_mut().zip(&self.observed).zip(&self.factors) {
+            *gap = (*gap - seen) * factor;
+        }
+        Ok(self.gaps.iter().map(|gap| gap * gap).sum::<f64>().sqrt())
+    }
+
+    fn gaps(&self) -> &[f64] {
+        &self.gaps
     }
 }
 

@@ -1,5 +1,6 @@
 //! State-space models, and the particle filter on them.
 
+use ergodic_inference::smc::pmmh::Parameterised;
 use ergodic_inference::smc::{self, FeynmanKac, Report, Resampling, Settings, StateSpace};
 use ergodic_inference::{Interrupt, Result};
 use ergodic_math::Rng;
@@ -9,38 +10,59 @@ use crate::entry::{Fields, respond};
 use crate::host;
 use crate::routine::Routine;
 
-/// One thread's copy of the routines of R's `state_space_routines()`.
+/// One thread's copy of the routines of R's `state_space_routines()`, which says what their input
+/// slices hold.
 pub struct Particles<'a> {
-    initial: Routine,
+    initial: Option<Routine>,
     transition: Routine,
     /// `None` if nothing is observed.
     log_lik: Option<Routine>,
-    derived: Option<Routine>,
+    guide: Option<Guide>,
+    /// What is reported beside the state, each with its number of columns.
+    derived: Vec<(Routine, usize)>,
     dimension: usize,
-    derived_columns: usize,
+    parameters: Vec<f64>,
     /// For each time, that time followed by its observation.
     series: &'a [f64],
     width: usize,
 }
 
+/// A proposal that looks at the observation.
+struct Guide {
+    draw: Routine,
+    /// The log of the transition's density over the proposal's.
+    log_ratio: Routine,
+    /// Its values for the block that was last moved, which is always the next to be weighed.
+    log_ratios: Vec<f64>,
+}
+
 impl<'a> Particles<'a> {
     pub fn new(routines: &Robj, series: &'a [f64], plan: &Robj, interrupt: &Interrupt) -> Self {
-        let routine = |routine: Robj| Routine::new(&routine, interrupt);
+        let routine = |name: &str| routines.optional(name).map(|own| Routine::new(&own, interrupt));
+        let guide = routine("proposal_step").zip(routine("proposal_ratio"));
+        let derived = ["derived", "simulate"]
+            .into_iter()
+            .filter_map(|name| Some((routine(name)?, plan.field("columns").count(name))));
         Self {
-            initial: routine(routines.field("initial")),
-            transition: routine(routines.field("transition")),
-            log_lik: routines.optional("log_lik").map(routine),
-            derived: routines.optional("derived").map(routine),
+            initial: routine("initial"),
+            transition: routine("transition").expect("every model has a transition"),
+            log_lik: routine("log_lik"),
+            guide: guide.map(|(draw, log_ratio)| Guide { draw, log_ratio, log_ratios: Vec::new() }),
+            derived: derived.collect(),
             dimension: plan.count("dimension"),
-            derived_columns: plan.count("derived_columns"),
+            parameters: Vec::new(),
             series,
             width: series.len() / plan.count("times"),
         }
     }
 
     fn at(&self, time: usize) -> &'a [f64] {
-        &self.series[(time - 1) * self.width..][..self.width]
+        &self.series[(time - self.series[0] as usize) * self.width..][..self.width]
     }
+}
+
+fn is_observed(now: &[f64]) -> bool {
+    now[1..].iter().any(|value| !value.is_nan())
 }
 
 impl FeynmanKac for Particles<'_> {
@@ -49,12 +71,15 @@ impl FeynmanKac for Particles<'_> {
     }
 
     fn is_row_wise(&self) -> bool {
-        let optional = self.log_lik.iter().chain(&self.derived);
-        [&self.initial, &self.transition].into_iter().chain(optional).all(Routine::is_row_wise)
+        let guide = self.guide.iter().flat_map(|guide| [&guide.draw, &guide.log_ratio]);
+        let derived = self.derived.iter().map(|(routine, _)| routine);
+        let own = self.initial.iter().chain([&self.transition]).chain(&self.log_lik);
+        own.chain(guide).chain(derived).all(Routine::is_row_wise)
     }
 
     fn initial(&mut self, state: &mut [f64], rng: &mut Rng) -> Result<()> {
-        self.initial.call(&[], state.len() / self.dimension, state, rng)
+        let initial = self.initial.as_mut().expect("only a filter that resumes has no `initial`");
+        initial.call(&[&[], &[], &self.parameters], state.len() / self.dimension, state, rng)
     }
 
     fn transition(
@@ -64,7 +89,13 @@ impl FeynmanKac for Particles<'_> {
         to: &mut [f64],
         rng: &mut Rng,
     ) -> Result<()> {
-        self.transition.call(&[from, self.at(time)], from.len() / self.dimension, to, rng)
+        let (now, rows) = (self.at(time), from.len() / self.dimension);
+        let Some(guide) = self.guide.as_mut().filter(|_| is_observed(now)) else {
+            return self.predict(time, from, to, rng);
+        };
+        guide.draw.call(&[from, now, &self.parameters], rows, to, rng)?;
+        guide.log_ratios.resize(rows, 0.0);
+        guide.log_ratio.call(&[from, now, &self.parameters, to], rows, &mut guide.log_ratios, rng)
     }
 
     fn log_potential(
@@ -75,26 +106,43 @@ impl FeynmanKac for Particles<'_> {
         rng: &mut Rng,
     ) -> Result<()> {
         let now = self.at(time);
-        match &mut self.log_lik {
-            Some(log_lik) if now[1..].iter().any(|value| !value.is_nan()) => {
-                log_lik.call(&[state, now], out.len(), out, rng)
-            }
-            _ => {
-                out.fill(0.0);
-                Ok(())
-            }
+        let Some(log_lik) = self.log_lik.as_mut().filter(|_| is_observed(now)) else {
+            out.fill(0.0);
+            return Ok(());
+        };
+        log_lik.call(&[state, now, &self.parameters], out.len(), out, rng)?;
+        if let Some(guide) = &self.guide {
+            out.iter_mut().zip(&guide.log_ratios).for_each(|(own, log_ratio)| *own += log_ratio);
         }
+        Ok(())
     }
 }
 
 impl StateSpace for Particles<'_> {
     fn derived_columns(&self) -> usize {
-        self.derived_columns
+        self.derived.iter().map(|(_, columns)| columns).sum()
     }
 
     fn derive(&mut self, time: usize, state: &[f64], out: &mut [f64], rng: &mut Rng) -> Result<()> {
-        let (inputs, rows) = ([state, self.at(time)], state.len() / self.dimension);
-        self.derived.as_mut().map_or(Ok(()), |derived| derived.call(&inputs, rows, out, rng))
+        let (inputs, rows) =
+            ([state, self.at(time), &self.parameters], state.len() / self.dimension);
+        let mut start = 0;
+        for (routine, columns) in &mut self.derived {
+            routine.call(&inputs, rows, &mut out[start..][..rows * *columns], rng)?;
+            start += rows * *columns;
+        }
+        Ok(())
+    }
+
+    fn predict(&mut self, time: usize, from: &[f64], to: &mut [f64], rng: &mut Rng) -> Result<()> {
+        let inputs = [from, self.at(time), &self.parameters];
+        self.transition.call(&inputs, from.len() / self.dimension, to, rng)
+    }
+}
+
+impl Parameterised for Particles<'_> {
+    fn set_parameters(&mut self, parameters: &[f64]) {
+        parameters.clone_into(&mut self.parameters);
     }
 }
 
@@ -113,21 +161,39 @@ pub fn read_settings(settings: &Robj) -> Settings {
 }
 
 /// Moves what may be a large vector into R, whose allocation may fail.
-fn into_r(values: Vec<f64>) -> Result<Robj> {
-    let mut vector = host::allocate(values.len(), &List::new(0))?;
+pub fn into_r(values: Vec<f64>) -> Result<Robj> {
+    copy_to_r(&values, &List::new(0))
+}
+
+pub fn copy_to_r(values: &[f64], attributes: &List) -> Result<Robj> {
+    let mut vector = host::allocate(values.len(), attributes)?;
     if !values.is_empty() {
-        vector.as_real_slice_mut().expect("it is of doubles").copy_from_slice(&values);
+        vector.as_real_slice_mut().expect("it is of doubles").copy_from_slice(values);
     }
     Ok(vector)
 }
 
+// `state` and `weights` are the particles to resume from, or empty.
 #[extendr]
-fn rust_particle_filter(routines: Robj, series: &[f64], plan: Robj) -> Robj {
+fn rust_particle_filter(
+    routines: Robj,
+    series: &[f64],
+    state: &[f64],
+    weights: &[f64],
+    plan: Robj,
+) -> Robj {
     respond(|| {
         let workers = host::workers(plan.count("threads"))?;
         let keep: Vec<_> = plan.numbers("keep").into_iter().map(|time| time as usize).collect();
-        let report =
-            Report { times: plan.count("times"), probs: &plan.numbers("probs"), keep: &keep };
+        let first = series[0] as usize;
+        let report = Report {
+            times: first..=first + plan.count("times") - 1,
+            resume: (first > 1).then_some((state, weights)),
+            predicts: plan.flag("predicts"),
+            probs: &plan.numbers("probs"),
+            keep: &keep,
+            trajectories: plan.count("trajectories"),
+        };
         let new_model = || Particles::new(&routines, series, &plan, workers.interrupt());
         let run = smc::filter(new_model, read_settings(&plan), &report, plan.seed(), &workers)?;
 
@@ -145,13 +211,19 @@ fn rust_particle_filter(routines: Robj, series: &[f64], plan: Robj) -> Robj {
         });
         let snapshots = List::from_values(snapshots.collect::<Result<Vec<_>>>()?);
         let (ess, summaries) = (into_r(run.ess)?, into_r(run.summaries)?);
+        let (state, weights) = (into_r(run.last_state)?, into_r(run.last_weights)?);
+        let (log_liks, trajectories) = (into_r(run.log_likelihoods)?, into_r(run.trajectories)?);
         Ok(list!(
-            log_lik = run.log_likelihood,
+            log_liks = log_liks,
             collapsed_at = run.collapsed_at.map(|time| time as f64),
             undefined = run.undefined as f64,
             ess = ess,
             summaries = summaries,
-            snapshots = snapshots
+            snapshots = snapshots,
+            state = state,
+            weights = weights,
+            trajectories = trajectories,
+            founders = run.founders as f64
         ))
     })
 }

@@ -6,6 +6,7 @@ pub mod abc;
 mod buffer;
 mod density;
 pub mod diagnostics;
+pub mod epidemic;
 mod error;
 pub mod gibbs;
 pub mod mcmc;

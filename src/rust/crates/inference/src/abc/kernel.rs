@@ -10,6 +10,9 @@ pub trait Simulator {
     /// Simulates at `parameters`, which are on the user's scale, and gives the distance from what
     /// was observed.
     fn distance(&mut self, parameters: &[f64], rng: &mut Rng) -> Result<f64>;
+
+    /// The last simulation's summary less the observed one; empty if the user measures distance.
+    fn gaps(&self) -> &[f64];
 }
 
 /// A prior and a simulator, with a count of the work done on them.

@@ -2,7 +2,7 @@
 
 use super::kernel::AbcChain;
 use super::start::Pilot;
-use super::{Abc, Simulator};
+use super::{Abc, PROPOSALS_PER_SIMULATION, Simulator};
 use crate::diagnostics::ess_bulk;
 use crate::mcmc::{Model, Proposal, Start, sample, warm_up};
 use crate::{Density, Error, Result, Workers};
@@ -17,9 +17,7 @@ impl Budget {
         Self(simulations / chains as u64)
     }
 
-    /// Proposals count a little too, or a chain that the prior always turns back would never end.
     pub(super) fn left<D, S>(self, model: &Abc<D, S>) -> u64 {
-        const PROPOSALS_PER_SIMULATION: u64 = 20;
         self.0.saturating_sub(model.simulations.max(model.proposals / PROPOSALS_PER_SIMULATION))
     }
 

@@ -7,6 +7,9 @@ use crate::{Error, Result};
 /// An initial law, a transition and a potential. Each acts on a matrix with a row per particle,
 /// stored by columns. Each thread has its own copy.
 pub trait FeynmanKac {
+    /// A block has 2^`BLOCK_SHIFT` rows. A few columns of 1024 fit in the first-level cache.
+    const BLOCK_SHIFT: u32 = 10;
+
     /// The number of columns in the state.
     fn dimension(&self) -> usize;
 
@@ -34,7 +37,7 @@ pub trait FeynmanKac {
     ) -> Result<()>;
 }
 
-/// Looks at one block as soon as it has been weighed, on the thread that did so.
+/// Looks at one block as soon as it has been started or weighed, on the thread that did so.
 pub trait Collector<M> {
     fn collect(&mut self, model: &mut M, time: usize, block: &Block) -> Result<()>;
 }
@@ -91,6 +94,20 @@ impl Block {
         model.initial(&mut self.state, &mut self.rng)
     }
 
+    /// Takes its rows, from `first` on, of a whole population's `state` and `weights`.
+    pub(super) fn resume(&mut self, state: &[f64], weights: &[f64], first: usize) {
+        let rows = self.rows();
+        let columns = self.state.chunks_exact_mut(rows).zip(state.chunks_exact(weights.len()));
+        for (own, whole) in columns {
+            own.copy_from_slice(&whole[first..][..rows]);
+        }
+        for (log_weight, weight) in self.log_weights.iter_mut().zip(&weights[first..]) {
+            *log_weight = weight.ln();
+        }
+        self.largest = simd::max(&self.log_weights);
+        self.exponentiate();
+    }
+
     /// Multiplies the weights by the potential. `carried` is the log of their mean so far, which is
     /// divided out; `None` says that resampling has made them equal.
     pub(super) fn weigh(
@@ -123,11 +140,15 @@ impl Block {
             let message = format!("A particle's log likelihood is +Inf at time {time}.\n{mend}");
             return Err(Error::new("infinite_weight", message));
         }
+        self.exponentiate();
+        Ok(())
+    }
+
+    fn exponentiate(&mut self) {
         // A block of dead particles is shifted by a finite number, as -Inf less itself is NaN.
         let shift = self.largest.max(f64::MIN);
         self.total = simd::exp_shifted(&mut self.weights, &self.log_weights, shift);
         self.squares = simd::dot(&self.weights, &self.weights);
-        Ok(())
     }
 }
 

@@ -6,8 +6,6 @@ use super::resampling::{Resampler, Weights};
 use super::{Block, Collector, FeynmanKac, Resampling};
 use crate::{Result, Workers};
 
-/// A block has 2^10 rows: a few columns of that length fit in the first-level cache.
-const BLOCK_SHIFT: u32 = 10;
 /// Less work than this does not repay waking a thread at every step.
 const FEWEST_BLOCKS_A_THREAD: usize = 4;
 
@@ -41,6 +39,8 @@ pub struct Population<M, C = ()> {
     resampler: Resampler,
     rng: Rng,
     time: usize,
+    /// Whether the last step began by resampling.
+    has_resampled: bool,
     log_mean_weight: f64,
     log_likelihood: f64,
     ess: f64,
@@ -51,58 +51,104 @@ impl<M: FeynmanKac + Send, C: Collector<M> + Send> Population<M, C> {
     /// The population must be [started](Self::start) before its first step.
     pub fn new(
         mut new_model: impl FnMut() -> M,
-        mut new_collector: impl FnMut(usize) -> C,
+        new_collector: impl FnMut(usize) -> C,
         settings: Settings,
         threads: usize,
         seed: u64,
     ) -> Self {
         let mut models = vec![new_model()];
-        let shift = if models[0].is_row_wise() { BLOCK_SHIFT } else { u32::BITS - 1 };
-        let layout = Layout { particles: settings.particles, shift };
-        let dimension = models[0].dimension();
-        let count = settings.particles.div_ceil(1 << shift);
-        let threads = threads.min(count / FEWEST_BLOCKS_A_THREAD).max(1);
-        models.resize_with(threads, new_model);
-
-        let mut new_block = |index: usize| {
-            let rng = Rng::new(seed, 1 + index as u64);
-            (Block::new(layout.rows(index), dimension, rng), new_collector(index))
-        };
-        let lanes = models.into_iter().enumerate().map(|(lane, model)| {
-            let (first, end) = (lane * count / threads, (lane + 1) * count / threads);
-            let blocks = (first..end).map(&mut new_block).collect();
-            Lane { model, blocks, first, parents: vec![0.0; layout.rows(0) * dimension] }
-        });
-        Self {
-            lanes: lanes.collect(),
-            previous: (0..count).map(|index| vec![0.0; layout.rows(index) * dimension]).collect(),
-            layout,
+        let shift = if models[0].is_row_wise() { M::BLOCK_SHIFT } else { u32::BITS - 1 };
+        let blocks = settings.particles.div_ceil(1 << shift);
+        models.resize_with(threads.min(blocks / FEWEST_BLOCKS_A_THREAD).max(1), new_model);
+        let new_lane = |model| Lane { model, blocks: Vec::new(), first: 0, parents: Vec::new() };
+        let mut population = Self {
+            lanes: models.into_iter().map(new_lane).collect(),
+            previous: Vec::new(),
+            layout: Layout { particles: settings.particles, shift },
             settings,
             resampler: Resampler::new(settings.resampling),
             rng: Rng::new(seed, 0),
             time: 0,
+            has_resampled: false,
             log_mean_weight: 0.0,
             log_likelihood: 0.0,
             ess: 0.0,
+        };
+        population.deal_blocks(new_collector, seed);
+        population
+    }
+
+    /// Makes the blocks of the layout, and shares them out among the lanes.
+    fn deal_blocks(&mut self, mut new_collector: impl FnMut(usize) -> C, seed: u64) {
+        let (layout, lanes) = (self.layout, self.lanes.len());
+        let dimension = self.lanes[0].model.dimension();
+        let count = layout.particles.div_ceil(1 << layout.shift);
+        let mut new_block = |index: usize| {
+            let rng = Rng::new(seed, 1 + index as u64);
+            (Block::new(layout.rows(index), dimension, rng), new_collector(index))
+        };
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            lane.first = index * count / lanes;
+            lane.blocks = (lane.first..(index + 1) * count / lanes).map(&mut new_block).collect();
+            lane.parents = vec![0.0; layout.rows(0) * dimension];
         }
+        self.previous = (0..count).map(|index| vec![0.0; layout.rows(index) * dimension]).collect();
     }
 
     /// Draws the particles of time 0. The random streams run on, so each start is independent.
     pub fn start(&mut self, workers: &Workers) -> Result<()> {
-        workers.for_each(&mut self.lanes, |_, Lane { model, blocks, .. }| {
-            blocks.iter_mut().try_for_each(|(block, _)| {
+        self.begin(0, workers, |model, block, _| block.start(model))
+    }
+
+    /// Carries on from the particles of an earlier run at `time`, with a likelihood of 1 so far.
+    /// `state` is stored by columns.
+    pub fn resume(
+        &mut self,
+        time: usize,
+        (state, weights): (&[f64], &[f64]),
+        workers: &Workers,
+    ) -> Result<()> {
+        self.begin(time, workers, |_, block, first| {
+            block.resume(state, weights, first);
+            Ok(())
+        })
+    }
+
+    /// `fill` takes each block with the index of its first particle.
+    fn begin(
+        &mut self,
+        time: usize,
+        workers: &Workers,
+        fill: impl Fn(&mut M, &mut Block, usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let shift = self.layout.shift;
+        workers.for_each(&mut self.lanes, |_, Lane { model, blocks, first, .. }| {
+            blocks.iter_mut().zip(*first..).try_for_each(|((block, collector), index)| {
                 workers.interrupt().check()?;
-                block.start(model)
+                fill(model, block, index << shift)?;
+                collector.collect(model, time, block)
             })
         })?;
-        (self.time, self.log_likelihood) = (0, 0.0);
+        self.pool_weights();
+        (self.time, self.log_likelihood) = (time, 0.0);
+        Ok(())
+    }
+
+    /// Multiplies the weights by the potential again, for a model that chooses it only once it has
+    /// seen where the particles moved.
+    pub fn reweigh(&mut self, workers: &Workers) -> Result<()> {
+        let (time, carried) = (self.time, Some(self.log_mean_weight));
+        workers.for_each(&mut self.lanes, |_, Lane { model, blocks, .. }| {
+            blocks.iter_mut().try_for_each(|(block, _)| block.weigh(model, time, carried))
+        })?;
         self.pool_weights();
         Ok(())
     }
 
     /// Advances by one time. The population must not have [collapsed](Self::has_collapsed).
     pub fn step(&mut self, workers: &Workers) -> Result<()> {
-        let ancestors = if self.will_resample() {
+        self.has_resampled = self.will_resample();
+        let ancestors = if self.has_resampled {
             let weights = weights_of(&self.lanes);
             Some(self.resampler.ancestors(weights, self.settings.particles, &mut self.rng))
         } else {
@@ -151,7 +197,42 @@ impl<M: FeynmanKac + Send, C: Collector<M> + Send> Population<M, C> {
     }
 }
 
+impl<M: FeynmanKac + Send> Population<M> {
+    /// Changes the number of particles. The population must then be started again.
+    pub fn resize(&mut self, particles: usize) {
+        (self.settings.particles, self.layout.particles) = (particles, particles);
+        let seed = self.rng.bits();
+        self.deal_blocks(|_| (), seed);
+    }
+}
+
 impl<M, C> Population<M, C> {
+    pub fn particles(&self) -> usize {
+        self.settings.particles
+    }
+
+    /// Each particle's parent in the last step, in rising order, or `None` if each is its own.
+    pub fn ancestors(&self) -> Option<&[u32]> {
+        self.has_resampled.then(|| self.resampler.latest())
+    }
+
+    /// Draws `count` particles by their weights, in rising order and with the least noise.
+    pub fn choose(&self, count: usize, rng: &mut Rng) -> Vec<u32> {
+        let mut resampler = Resampler::new(Resampling::Systematic);
+        resampler.ancestors(weights_of(&self.lanes), count, rng).to_vec()
+    }
+
+    /// Appends the blocks' `matrix`, stacked into one with a row for each particle.
+    pub fn stack(&self, matrix: impl Fn(&(Block, C)) -> &[f64], out: &mut Vec<f64>) {
+        let length: usize = self.blocks().map(|part| matrix(part).len()).sum();
+        out.reserve_exact(length);
+        for column in 0..length / self.particles() {
+            for part in self.blocks() {
+                out.extend(&matrix(part)[column * part.0.rows()..][..part.0.rows()]);
+            }
+        }
+    }
+
     /// The log of an unbiased estimate of the likelihood so far.
     pub fn log_likelihood(&self) -> f64 {
         self.log_likelihood

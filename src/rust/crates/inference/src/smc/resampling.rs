@@ -83,7 +83,12 @@ impl Resampler {
                 });
             }
         }
-        &self.ancestors[..count]
+        self.latest()
+    }
+
+    /// What [`ancestors`](Self::ancestors) last gave.
+    pub fn latest(&self) -> &[u32] {
+        &self.ancestors[..self.ancestors.len().saturating_sub(1)]
     }
 }
 

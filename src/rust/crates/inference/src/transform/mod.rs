@@ -57,13 +57,17 @@ impl Transform {
         self.blocks.last().map_or(0, |block| block.user.end)
     }
 
+    /// Whether values on the user's scale are in the support, edges included.
+    pub fn contains(&self, user: &[f64]) -> bool {
+        self.blocks.iter().all(|block| block.constraint.contains(&user[block.user.clone()]))
+    }
+
     /// Maps `position` to the user's scale and returns the log Jacobian. That is `-Inf` outside
     /// the support, and where rounding lands on its edge.
     pub fn constrain(&self, position: &[f64], user: &mut [f64]) -> f64 {
         if self.only_rejects {
             user.copy_from_slice(position);
-            let inside = |block: &Block| block.constraint.contains(&user[block.user.clone()]);
-            return if self.blocks.iter().all(inside) { 0.0 } else { f64::NEG_INFINITY };
+            return if self.contains(user) { 0.0 } else { f64::NEG_INFINITY };
         }
         let log_jacobians = self.blocks.iter().map(|block| {
             block.constraint.constrain(&position[block.free.clone()], &mut user[block.user.clone()])

@@ -1,0 +1,195 @@
+//! The path of distributions from one that can be drawn from to the target.
+
+use ergodic_math::Rng;
+
+use crate::mcmc::{Kernel, Metric, Metropolis, RandomWalk, State};
+use crate::{Density, Error, Interrupt, Result};
+
+/// Where the path starts. Its density need not be normalised, but must be that of its draws.
+pub trait Reference: Density {
+    /// False if rounding put the draw on an edge of the support, where it can have no weight.
+    fn draw(&mut self, position: &mut [f64], rng: &mut Rng) -> Result<bool>;
+
+    /// Whether the draws and the density come from the user, and so might disagree.
+    fn needs_check(&self) -> bool;
+}
+
+/// Independent normals, as a normalised reference for a target that has no prior to draw from.
+#[derive(Clone)]
+pub struct WideNormal {
+    mean: Vec<f64>,
+    scales: Vec<f64>,
+    log_constant: f64,
+}
+
+impl WideNormal {
+    /// Covers a mode with this mean and these variances, and reaches well beyond it for others.
+    pub fn around(mean: Vec<f64>, variances: &[f64]) -> Self {
+        let scales: Vec<_> = variances.iter().map(|own| (9.0 * own + 100.0).sqrt()).collect();
+        let log_root = 0.5 * std::f64::consts::TAU.ln();
+        let log_constant = scales.iter().map(|scale| -scale.ln() - log_root).sum();
+        Self { mean, scales, log_constant }
+    }
+
+    fn standardise<'a>(&'a self, point: &'a [f64]) -> impl Iterator<Item = f64> {
+        point.iter().zip(&self.mean).zip(&self.scales).map(|((x, mean), scale)| (x - mean) / scale)
+    }
+}
+
+impl Density for WideNormal {
+    fn value(&mut self, point: &[f64], _: &mut Rng) -> Result<f64> {
+        Ok(self.log_constant - 0.5 * self.standardise(point).map(|z| z * z).sum::<f64>())
+    }
+
+    fn value_and_gradient(
+        &mut self,
+        point: &[f64],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
+        for ((slope, z), scale) in
+            gradient.iter_mut().zip(self.standardise(point)).zip(&self.scales)
+        {
+            *slope = -z / scale;
+        }
+        self.value(point, rng)
+    }
+}
+
+impl Reference for WideNormal {
+    fn draw(&mut self, position: &mut [f64], rng: &mut Rng) -> Result<bool> {
+        for ((value, mean), scale) in position.iter_mut().zip(&self.mean).zip(&self.scales) {
+            *value = mean + scale * rng.normal();
+        }
+        Ok(true)
+    }
+
+    fn needs_check(&self) -> bool {
+        false
+    }
+}
+
+/// The density reference^(1 - exponent) target^exponent, for a positive exponent.
+pub struct Bridge<T> {
+    pub(super) reference: Box<dyn Reference + Send>,
+    target: T,
+    pub(super) exponent: f64,
+    slope: Vec<f64>,
+}
+
+impl<T: Density> Bridge<T> {
+    pub fn new(reference: Box<dyn Reference + Send>, target: T, dimension: usize) -> Self {
+        Self { reference, target, exponent: 0.0, slope: vec![0.0; dimension] }
+    }
+
+    pub(super) fn dimension(&self) -> usize {
+        self.slope.len()
+    }
+
+    /// The log of the target over the reference, at a point that the reference gave or allows.
+    pub(super) fn log_ratio(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
+        let reference = self.reference.value(point, rng)?;
+        if reference == f64::NEG_INFINITY || reference.is_nan() {
+            return Err(mismatch("`log_prior` is not finite at a draw from `draw_prior`"));
+        }
+        match self.target.value(point, rng)? - reference {
+            f64::INFINITY => Err(Error::improper("The log density is +Inf at a particle")),
+            log_ratio => Ok(log_ratio),
+        }
+    }
+}
+
+impl<T: Density> Density for Bridge<T> {
+    #[inline]
+    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
+        let reference = self.reference.value(point, rng)?;
+        if !reference.is_finite() {
+            return Ok(reference);
+        }
+        Ok((1.0 - self.exponent) * reference + self.exponent * self.target.value(point, rng)?)
+    }
+
+    #[inline(never)]
+    fn value_and_gradient(
+        &mut self,
+        point: &[f64],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
+        let reference = self.reference.value_and_gradient(point, &mut self.slope, rng)?;
+        if !reference.is_finite() {
+            gradient.fill(f64::NAN);
+            return Ok(reference);
+        }
+        let target = self.target.value_and_gradient(point, gradient, rng)?;
+        let blend = |reference, target| (1.0 - self.exponent) * reference + self.exponent * target;
+        for (slope, &own) in gradient.iter_mut().zip(&self.slope) {
+            *slope = blend(own, *slope);
+        }
+        Ok(blend(reference, target))
+    }
+}
+
+/// Lets kernels move over a reference of any type.
+struct Alone<'a>(&'a mut dyn Reference);
+
+impl Density for Alone<'_> {
+    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
+        self.0.value(point, rng)
+    }
+}
+
+/// Enough for [`check_reference`] to see a standard deviation that is wrong by a fifth.
+pub(super) const CHECKED_DRAWS: usize = 2000;
+
+/// Checks that `draws` are from the reference's density. If they are, a reversible chain that
+/// starts at one is as likely to raise any function as to lower it, which a sign test examines for
+/// the density and for each coordinate.
+pub(super) fn check_reference<'a>(
+    reference: &mut dyn Reference,
+    draws: impl Iterator<Item = &'a [f64]>,
+    metric: Metric,
+    rng: &mut Rng,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    const STEPS: usize = 20;
+    const STANDARD_ERRORS: f64 = 5.5;
+
+    let (n, mut density) = (metric.dimension(), Alone(reference));
+    let mut kernel = Metropolis::new(n, RandomWalk::new(n, Some(metric)));
+    if let Some(tuning) = Kernel::<Alone>::tuning(&mut kernel) {
+        tuning.step_size = 2.0 / (n as f64).sqrt();
+    }
+    // For each function: rises less falls, and rises plus falls.
+    let mut counts = vec![(0.0, 0.0); n + 1];
+    for draw in draws {
+        interrupt.check()?;
+        let mut state = State::new(draw.to_vec());
+        kernel.refresh(&mut density, &mut state, rng)?;
+        let first = state.log_density;
+        for _ in 0..STEPS {
+            kernel.step(&mut density, &mut state, rng)?;
+        }
+        let moves = state.position.iter().zip(draw).map(|(now, then)| now - then);
+        for ((balance, total), change) in
+            counts.iter_mut().zip(moves.chain([state.log_density - first]))
+        {
+            if change != 0.0 {
+                (*balance, *total) = (*balance + change.signum(), *total + 1.0);
+            }
+        }
+    }
+    if counts
+        .iter()
+        .any(|&(balance, total): &(f64, f64)| balance.abs() > STANDARD_ERRORS * total.sqrt())
+    {
+        return Err(mismatch("The draws of `draw_prior` are not from the density `log_prior`"));
+    }
+    Ok(())
+}
+
+fn mismatch(evidence: &str) -> Error {
+    let mend =
+        "Make the two describe one distribution, and give `lower` or `upper` if it is cut off.";
+    Error::new("prior", format!("{evidence}.\n{mend}"))
+}
