@@ -17,8 +17,9 @@ host_closure <- function(fn) {
 # `hint` is the name that it was called by.
 host_origin <- function(fn, hint) {
   # Packages such as Matrix mask R's functions with generics, which plain vectors pass through.
-  if (inherits(fn, "standardGeneric") && isTRUE(attr(fn@generic, "package") %in% c("base", "stats"))) {
-    return(c(attr(fn@generic, "package"), fn@generic))
+  masked <- if (inherits(fn, "standardGeneric")) attr(fn@generic, "package")
+  if (isTRUE(masked %in% c("base", "stats"))) {
+    return(c(masked, fn@generic))
   }
   home <- environment(fn) %||% .BaseNamespaceEnv
   if (!isNamespace(home)) {

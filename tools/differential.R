@@ -22,7 +22,8 @@ load_helpers <- function() {
 }
 
 log_result <- function(log, seed, result, seconds) {
-  fields <- c(seed, result$status, result$detail, paste(result$outcomes, collapse = "|"), round(seconds, 3L))
+  outcomes <- paste(result$outcomes, collapse = "|")
+  fields <- c(seed, result$status, result$detail, outcomes, round(seconds, 3L))
   cat(paste(gsub("\\s+", " ", fields), collapse = "\t"), "\n", sep = "", file = log, append = TRUE)
 }
 
@@ -46,7 +47,8 @@ run <- function(first, last, log) {
   next_seed <- function() max(as.integer(first), read_log(log)$seed + 1L)
   while (next_seed() <= as.integer(last)) {
     worker <- callr::rscript_process$new(callr::rscript_process_options(
-      script = "tools/differential.R", cmdargs = c("work", next_seed(), last, log), stderr = NULL, stdout = NULL
+      script = "tools/differential.R", cmdargs = c("work", next_seed(), last, log),
+      stderr = NULL, stdout = NULL
     ))
     size <- -1
     while (worker$is_alive() && file.size(log) > size) {
@@ -54,7 +56,8 @@ run <- function(first, last, log) {
       worker$wait(1000 * patience_seconds)
     }
     ending <- if (worker$kill()) "hang" else paste("crash: exit status", worker$get_exit_status())
-    if (next_seed() <= as.integer(last)) log_result(log, next_seed(), list(status = "fault", detail = ending), 0)
+    result <- list(status = "fault", detail = ending)
+    if (next_seed() <= as.integer(last)) log_result(log, next_seed(), result, 0)
   }
   if (report(log)) quit(status = 1L)
 }
@@ -71,16 +74,19 @@ report <- function(log) {
   tally("Comparisons, counting each engine", unlist(strsplit(results$outcomes, "|", fixed = TRUE)))
   tally("Obstacles", sub(" @.*", "", results$detail[results$status == "obstacle"]))
   is_fault <- results$status == "fault"
-  cat("\nFaults\n", sprintf("%9d  %s\n", results$seed, strtrim(results$detail, 90L))[is_fault], sep = "")
+  lines <- sprintf("%9d  %s\n", results$seed, strtrim(results$detail, 90L))
+  cat("\nFaults, by seed\n", lines[is_fault], sep = "")
   invisible(sum(is_fault))
 }
 
 show <- function(...) {
   helpers <- load_helpers()
   for (seed in as.integer(c(...))) {
-    writeLines(c(helpers$describe_program(helpers$shrink_program(helpers$random_program(seed))), ""))
+    program <- helpers$shrink_program(helpers$random_program(seed))
+    writeLines(c(helpers$describe_program(program), ""))
   }
 }
 
 arguments <- commandArgs(trailingOnly = TRUE)
-invisible(do.call(match.arg(arguments[1L], c("run", "work", "report", "show")), as.list(arguments[-1L])))
+command <- match.arg(arguments[1L], c("run", "work", "report", "show"))
+invisible(do.call(command, as.list(arguments[-1L])))

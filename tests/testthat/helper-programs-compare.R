@@ -12,7 +12,7 @@ check_program <- function(program) {
       list(status = "compiled", detail = "")
     },
     program_ending = function(ending) ending[c("status", "detail")],
-    error = function(error) list(status = "fault", detail = paste("panic:", conditionMessage(error)))
+    error = function(error) list(status = "fault", detail = paste("panic:", error$message))
   )
   c(ending, list(outcomes = outcomes))
 }
@@ -29,19 +29,32 @@ compare_program <- function(program, note) {
   rows <- vapply(program$points, function(point) NROW(point[2L][[1L]]), 0L)
   widths <- lengths(wants) / pmax(rows, 1L)
   width <- if (program$kind == "density") 1 else c(widths[widths >= 1 & widths %% 1 == 0], 1)[1L]
-  engines <- lapply(rev(compiled_engines()), program_runner, program = program, fn = fn, width = width)
+  # The interpreter goes first, as it reports an access out of range where machine code would crash.
+  engines <- lapply(rev(compiled_engines()), program_runner, program, fn, width)
   for (index in seq_along(wants)) {
-    point <- program$points[[index]]
-    want <- if (widths[index] == width) wants[[index]]
-    for (run in engines) {
-      got <- run(point, index)
-      outcome <- got$refusal %||% judge_value(got$output, want, program, index)
-      note(outcome)
-      if (outcome != "value") next
-      if (program$kind == "density" && index < 4L && is.finite(want)) {
-        note(judge_slope(run(point, index, gradient = TRUE), want, fn, program, index))
+    compare_point(engines, if (widths[index] == width) wants[[index]], fn, program, index, note)
+  }
+}
+
+compare_point <- function(engines, want, fn, program, index, note) {
+  point <- program$points[[index]]
+  has_slope <- program$kind == "density" && index < 4L && isTRUE(is.finite(want))
+  judged <- NULL
+  for (run in engines) {
+    got <- run(point, index)
+    slope <- if (has_slope && !is.null(got$output)) run(point, index, gradient = TRUE)
+    # Judging is the costly part, so an engine that agrees with the last shares its outcomes.
+    numbers <- c(got$output, slope$output, slope$gradient)
+    if (is.null(judged) || any(mismatches(numbers, judged$numbers))) {
+      outcomes <- got$refusal %||% judge_value(got$output, want, program, index)
+      if (has_slope && outcomes == "value") {
+        outcomes[2L] <- judge_slope(slope, want, fn, program, index)
       }
-      if (got$is_row_wise) note(judge_blocks(got$output, run, program, index))
+      judged <- list(numbers = numbers, outcomes = outcomes)
+    }
+    note(judged$outcomes)
+    if (judged$outcomes[1L] == "value" && got$is_row_wise) {
+      note(judge_blocks(got$output, run, program, index))
     }
   }
 }
@@ -75,7 +88,7 @@ program_runner <- function(engine, program, fn, width) {
   general <- NULL
   function(point, index, gradient = FALSE) {
     attempt <- function(code) {
-      set.seed(index)
+      if (program$kind == "simulator") set.seed(index)
       got <- try_compiled(code, routine_at(point), lapply(point, as.double), gradient = gradient)
       failure <- if (!is.null(got$site)) code$failures[[got$site + 1L]]
       if (!is.null(failure$reason)) got$refusal <- paste("refused:", failure$reason)
@@ -99,8 +112,9 @@ mismatches <- function(got, want, slack = 0) {
   if (length(got) != length(want) || !length(want)) {
     return(length(got) != length(want))
   }
-  is_close <- got == want | is.finite(got - want) & abs(got - want) <= 1e-9 * (1 + abs(want)) + slack
-  ifelse(is.na(got) | is.na(want), is.na(got) != is.na(want), !is_close)
+  error <- abs(got - want)
+  is_close <- got == want | is.finite(error) & error <= 1e-9 * (1 + abs(want)) + slack
+  is.na(got) != is.na(want) | !is.na(is_close) & !is_close
 }
 
 judge_value <- function(got, want, program, index) {
@@ -109,7 +123,7 @@ judge_value <- function(got, want, program, index) {
   }
   excuse_value(got, want, program, index) %||% end_program(
     "fault", if (is.null(got)) "raises:" else if (is.null(want)) "misses error:" else "value:",
-    "at point", index, "it gives", toString(utils::head(got, 6L)), "and R", toString(utils::head(want, 6L))
+    "at point", index, "it gives", toString(got, width = 100), "and R", toString(want, width = 100)
   )
 }
 

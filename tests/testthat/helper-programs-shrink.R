@@ -11,7 +11,8 @@ shrink_program <- function(program, seconds = 10) {
     # Going on from the last success saves trying again what has just failed.
     order <- order(seq_along(variants) < start)
     found <- Find(x = order, function(at) {
-      Sys.time() < deadline && way(check_program(`[[<-`(program, "body", variants[[at]]))) == original
+      program$body <- variants[[at]]
+      Sys.time() < deadline && way(check_program(program)) == original
     })
     if (is.null(found)) {
       return(program)
@@ -52,20 +53,21 @@ simpler_bodies <- function(loop, at) {
   body <- loop[[at]]
   blocks <- if (is_block(body)) which(vapply(as.list(body), is_block, NA))
   forms <- lapply(blocks, function(block) {
-    lapply(simpler_forms(body[[block]]), function(form) `[[<-`(loop, at, `[<-`(body, block, list(form))))
+    bodies <- lapply(simpler_forms(body[[block]]), function(form) `[<-`(body, block, list(form)))
+    lapply(bodies, function(simpler) `[[<-`(loop, at, simpler))
   })
   unlist(forms, recursive = FALSE)
 }
 
 describe_program <- function(program) {
   result <- check_program(program)
-  index <- as.integer(regmatches(result$detail, regexpr("(?<=point )\\d", result$detail, perl = TRUE)))
+  points <- program$points[vapply(paste("point", 1:4), grepl, NA, result$detail)]
   paste(collapse = "\n", c(
     sprintf(
       "Seed %d (%s%s, n = %d, m = %d): %s", program$seed, program$kind,
       if (program$is_general) ", general" else "", program$n, program$m, result$detail
     ),
     deparse(program$body, width.cutoff = 100L),
-    if (length(index)) paste("x =", toString(signif(utils::head(program$points[[index]][[1L]], 10L), 3L)))
+    if (length(points)) paste("x =", toString(signif(points[[1L]][[1L]], 3L), width = 100L))
   ))
 }

@@ -26,7 +26,8 @@ read_grammar <- function(topic) {
     lines <- readLines(testthat::test_path("grammar", paste0(topic, ".txt")))
     is_header <- startsWith(lines, "[")
     section <- c(NA, gsub("[][]", "", lines[is_header]))[cumsum(is_header) + 1L]
-    lapply(split(lines[!is_header], section[!is_header]), function(text) as.list(str2expression(text)))
+    texts <- split(lines[!is_header], section[!is_header])
+    lapply(texts, function(text) as.list(str2expression(text)))
   })
 }
 
@@ -42,7 +43,8 @@ random_program <- function(seed) {
   if (kind == "simulator") topics <- c(topics, "draws")
   if (kind == "particles") topics <- c(if (chance(0.4)) topics[1L], "particles", "particles")
   is_long <- chance(if ("series" %in% topics) 0.6 else 0.03)
-  n <- pick(if (is_long) c(41L, 64L, 67L, 131L, 530L) else c(2L, 3L, 3L, 4L, 5L, 16L, 17L, 20L, 33L))
+  sizes <- if (is_long) c(41, 41, 64, 67, 67, 131, 530) else c(2, 3, 3, 4, 5, 16, 17, 20, 33)
+  n <- as.integer(pick(sizes))
   program <- list(
     seed = seed, kind = kind, topics = topics, n = n, m = pick(c(2L, 2L, 3L, 5L)),
     is_sized = kind != "particles" && chance(0.85), is_general = chance(0.15)
@@ -53,10 +55,11 @@ random_program <- function(seed) {
 }
 
 random_body <- function(program) {
-  is_costly <- program$n > 40L || "series" %in% program$topics
+  # R must run each program in milliseconds, and the rules for series are loops themselves.
+  deepest <- 3L - findInterval(program$n, c(6L, 21L)) - ("series" %in% program$topics)
   place <- list(
     grammars = lapply(c("core", program$topics), read_grammar), counters = new.env(),
-    depth = pick(c(1L, 2L, 2L, 3L)), nesting = if (is_costly) 1L else pick(1:3),
+    depth = pick(c(1L, 2L, 2L, 3L)), nesting = min(pick(1:3), deepest),
     in_loop = FALSE, is_apart = FALSE, exits = if (program$kind == "density") alist(return(.S))
   )
   statements <- replicate(pick(1:3), fill_hole("DO", place), simplify = FALSE)
@@ -69,7 +72,8 @@ random_body <- function(program) {
 random_result <- function(program, statements, last) {
   used <- intersect(names(program_outputs), unlist(lapply(statements, assigned_names)))
   if (program$kind == "particles") {
-    return(Reduce(function(sum, name) call("+", sum, as.name(name)), grep("^[sv]", used, value = TRUE), last))
+    terms <- lapply(grep("^[sv]", used, value = TRUE), as.name)
+    return(Reduce(function(sum, term) call("+", sum, term), terms, last))
   }
   shown <- lapply(used, function(name) {
     view <- program_outputs[[name]]
@@ -150,11 +154,12 @@ fill_hole <- function(hole, place) {
   )
 }
 
-# Each topic is as likely as any other to give the rule, however many it has.
+# Except for the leaves of expressions, each topic is as likely as any other to give the rule.
 pick_rule <- function(section, place) {
   rules <- lapply(place$grammars, `[[`, section)
   rules <- rules[lengths(rules) > 0L]
-  if (length(rules)) pick(if (endsWith(section, "leaf") && section != "DO leaf") do.call(c, rules) else pick(rules))
+  is_pooled <- endsWith(section, "leaf") && section != "DO leaf"
+  if (length(rules)) pick(if (is_pooled) do.call(c, rules) else pick(rules))
 }
 
 fill_rule <- function(rule, place) {

@@ -15,11 +15,13 @@ test_that("random programs give R's values and errors, and the gradients of diff
 })
 
 test_that("the comparison notices a wrong value and a wrong gradient", {
-  program <- list(kind = "density", n = 3L, m = 2L, body = quote(exp(x) / 3), points = list(list(1)))
+  program <- list(kind = "density", n = 3L, m = 2L, body = quote(exp(x) / 3))
+  program$points <- list(list(1))
+  fn <- program_function(program)
   want <- exp(1) / 3
   verdict <- function(expr) tryCatch(expr, program_ending = function(ending) ending$status)
   slope <- function(gradient) {
-    judge_slope(list(output = want, gradient = gradient), want, program_function(program), program, 1L)
+    judge_slope(list(output = want, gradient = gradient), want, fn, program, 1L)
   }
   expect_identical(verdict(judge_value(want + 1e-7, want, program, 1L)), "fault")
   expect_identical(verdict(judge_value(NULL, want, program, 1L)), "fault")
