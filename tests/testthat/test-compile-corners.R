@@ -143,3 +143,29 @@ test_that("generics that mask R's functions compile, and so does a local Vectori
   expect_like_r(digest(methods::kronecker(square, x)), c(1, 2))
   expect_like_r(digest(Vectorize(function(a) if (a > x) a else x)(y)), 0.5)
 })
+
+test_that("a default sees the changes made before its first use, on every path", {
+  expect_like_r((function(a, b = a * 2) {
+    for (i in 1:30) {
+      a <- a + 1
+      z <- b
+    }
+    z
+  })(x), 0.5)
+  expect_like_r((function(a, b = a * 2) {
+    if (a > 0) b <- 1
+    a <- a + 1
+    b
+  })(x), 0.5, -0.25)
+})
+
+test_that("deeply nested ifelse() compiles, though each arm must wait", {
+  nest <- function(inner, k) bquote(ifelse(x < .(-k), .(k), .(inner)))
+  eval(bquote(expect_like_r(.(Reduce(nest, 1:30, quote(checked(x)))), 0.5, -7.5, 3)))
+})
+
+test_that("NA, -Inf and empty lists have their meanings in R", {
+  expect_like_r(digest(y[x * Inf]), 1, -1)
+  expect_like_r(digest(rep(y, each = sqrt(x))), 4.5, -1)
+  expect_like_r(is.null(unlist(lapply(x[x > 0], sqrt))), 1, -1)
+})

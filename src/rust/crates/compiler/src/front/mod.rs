@@ -20,7 +20,7 @@ mod value;
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use builtins::{Listing, builtin_names};
 use failure::{Effects, Res, Stop};
@@ -76,6 +76,8 @@ struct Context<'h> {
     strings: Vec<Name>,
     codes: FxHashMap<Name, usize>,
     exponentials: builtins::Exponentials,
+    /// The arms of `ifelse()` that may run only if needed, each with whether its test is a scalar.
+    waiting_arms: FxHashSet<(Object, bool)>,
     /// For each buffer that holds a long transpose, its dimensions and the original's elements.
     transposes: FxHashMap<Buf, ([Var; 2], Data)>,
 }
@@ -108,6 +110,7 @@ impl<'h> Context<'h> {
             strings: Vec::new(),
             codes: Default::default(),
             exponentials: Default::default(),
+            waiting_arms: Default::default(),
             transposes: Default::default(),
         }
     }

@@ -188,10 +188,13 @@ impl Store {
         depends.iter().all(|&(cell, stamp)| self.stamp(cell) == stamp).then_some(value)
     }
 
-    /// What a cell holds, seeing through an early evaluation that still holds.
+    /// What a cell holds, seeing through an early evaluation that still holds and has been used.
+    /// One that has not stays lazy, since what it depends on may change before its first use.
     pub fn peek(&self, cell: Cell) -> Value {
         let value = self.get(cell);
-        self.early(value).unwrap_or(value).clone()
+        let is_used = matches!(value, Value::Thunk(thunk)
+            if matches!(&**thunk, Thunk::Early { used, .. } if used.get()));
+        self.early(value).filter(|_| is_used).unwrap_or(value).clone()
     }
 
     /// Restores the cells that existed at the mark, and says how they had changed.

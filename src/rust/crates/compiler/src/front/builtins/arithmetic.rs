@@ -297,7 +297,15 @@ fn ifelse_arm(cx: &mut Context, tests: &Array, side: bool, expr: &Expr, env: Env
     if let Some(tests) = cx.constants(tests) {
         return if tests.iter().any(needs_it) { cx.operand(expr, env) } else { Ok(blank) };
     }
+    // Finding out twice that an arm must wait would double the work at each level of nesting.
+    let source = match expr {
+        Expr::Call(call) => Some((call.source, cx.is_scalar(tests))),
+        _ => None,
+    };
     let eager = cx.attempt(|cx| {
+        if source.is_some_and(|source| cx.waiting_arms.contains(&source)) {
+            return Err(cx.obstacle("it is evaluated only if needed"));
+        }
         let (mark, before, sites) = (cx.mark(), cx.effects, cx.failures.len());
         let value = cx.operand(expr, env);
         let is_exact = cx.literal || cx.is_scalar(tests) || value.is_err();
@@ -308,6 +316,7 @@ fn ifelse_arm(cx: &mut Context, tests: &Array, side: bool, expr: &Expr, env: Env
                 || !cx.may_assume && cx.effects.checks != before.checks
         };
         if must_wait || cx.has_assigned(mark) {
+            cx.waiting_arms.extend(source);
             return Err(cx.obstacle("it is evaluated only if needed"));
         }
         // An error here is R's too only if the arm is needed, which general code finds out.

@@ -17,7 +17,12 @@ pub const BUILTINS: &[Builtin] = &[
         match args.value(cx, "x")? {
             Value::List(list) => combine(cx, args, &list.to_args(), recursive),
             x if matches!(x.class(), Class::Stack) => {
-                combine(cx, args, &[Arg::positional(x.clone())], true)
+                let (zero, count) = (cx.int(0), cx.length(x)?);
+                let has_items = cx.lt(zero, count);
+                cx.fork_likely(has_items, |cx, has_items| {
+                    let parts = if has_items { vec![Arg::positional(x.clone())] } else { vec![] };
+                    combine(cx, args, &parts, true)
+                })
             }
             x => Ok(x.clone()),
         }

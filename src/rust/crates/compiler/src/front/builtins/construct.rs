@@ -191,7 +191,11 @@ fn rep(cx: &mut Context, args: &Args) -> Res<Value> {
 fn repeat(cx: &mut Context, args: &Args, x: &Array) -> Res<Array> {
     let mut x = x.bare();
     if let Some(each) = args.get("each") {
-        let dim = [cx.length_from(each, "invalid 'each' argument")?, x.len];
+        let (each, one) = (cx.only_number(each, "invalid 'each' argument")?, cx.float(1.0));
+        let is_na = cx.is_nan(each);
+        let each = cx.select(is_na, one, each);
+        let each = cx.double(each);
+        let dim = [cx.length_from(&each, "invalid 'each' argument")?, x.len];
         x = cx.generate_cells(x.mode, &dim, |cx, at| cx.at(&x, at[1]));
     }
     if let Some(len) = args.get("length.out") {

@@ -131,7 +131,12 @@ impl Context<'_> {
         if self.may_assume && facts.hi >= 1.0 && !has_odd {
             return Ok((index, false));
         }
-        let minus_one = self.float(-1.0);
+        // R takes -Inf for NA, not for a position to leave out.
+        let (minus_one, lowest) = (self.float(-1.0), self.float(f64::NEG_INFINITY));
+        let index = self.map(index.mode, &[&index], |cx, it| {
+            let is_infinite = cx.eq(it[0], lowest);
+            cx.na_if(is_infinite, it[0])
+        });
         let excludes = if facts.lo > -1.0 {
             self.bool(false)
         } else {
@@ -174,7 +179,7 @@ impl Context<'_> {
     }
 
     fn numbered_constants(&mut self, index: &Array, extent: Var) -> Option<Array> {
-        let values = self.constants(index)?;
+        let values = self.constants(index).filter(|all| !all.contains(&f64::NEG_INFINITY))?;
         let is_zero = |x: f64| x.abs() < 1.0;
         let positions: Vec<_> = if values.iter().all(|&x| is_zero(x) || x >= 1.0 || x.is_nan()) {
             values.iter().copied().filter(|&x| !is_zero(x)).collect()
