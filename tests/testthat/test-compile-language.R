@@ -240,3 +240,18 @@ test_that("particle code is run by blocks only if it works row by row", {
   expect_false(is_row_wise(function(x) x + rnorm(1)))
   expect_false(is_row_wise(function(x) x * c(1, 2)))
 })
+
+test_that("values take attributes, and the shape of a skeleton", {
+  expect_compiles(function(x) {
+    p <- utils::relist(x, list(a = 0, b = list(m = diag(2), v = c(0, 0))))
+    value <- sum(structure(p$b$m, dim = c(1, 4), note = "kept")[1, 2:3]) * p$a + p$b$v[2]
+    attr(value, "gradient") <- x
+    value
+  }, sin(1:7))
+})
+
+test_that("a column is not mistaken for a variable of its name", {
+  speed <- 0
+  expect_compiles(function(x) x * nrow(subset(datasets::cars, speed > 10)), 1)
+  expect_obstacle(function(x) nrow(subset(datasets::cars, speed > 10 * length(x))), 1, "on data")
+})

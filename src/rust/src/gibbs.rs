@@ -38,7 +38,8 @@ fn rust_gibbs(routines: List, walks: List, plan: Robj) -> Robj {
         let mut chains = Vec::new();
         for (start, stream) in starts.chunks(starts.len() / plan.count("chains")).zip(0..) {
             let updates = read_updates(&routines, workers.interrupt());
-            let walks = walks.values().zip(&updates).map(|(walk, own)| read_walk(&walk, own, start));
+            let walks =
+                walks.values().zip(&updates).map(|(walk, own)| read_walk(&walk, own, start));
             let sweep = Sweep::new(walks.collect::<Result<_>>()?, warmup);
             let rng = Rng::new(plan.seed(), stream);
             chains.push(Chain::new(Conditionals(updates), sweep, start.to_vec(), rng));

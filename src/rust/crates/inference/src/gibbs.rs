@@ -115,7 +115,8 @@ impl Walk {
         state: &mut [f64],
         rng: &mut Rng,
     ) -> Result<f64> {
-        let log_jacobian = self.transform.constrain(&self.position, &mut state[update.places.clone()]);
+        let log_jacobian =
+            self.transform.constrain(&self.position, &mut state[update.places.clone()]);
         let mut value = [0.0];
         if log_jacobian.is_finite() {
             update.function.evaluate(state, &mut value, rng)?;

@@ -220,11 +220,16 @@ impl Context<'_> {
 
     /// A function outside the table: R evaluates it if it can, or else its own code is compiled.
     fn call_packaged(&mut self, function: Object, args: Vec<Arg<Value>>, env: Env) -> Res<Value> {
-        let args = self.evaluate_all(&args)?;
+        const UNKNOWN: &str = "it is not among the functions that compile";
+        let args = match self.evaluate_all(&args) {
+            // It may quote that argument, or evaluate it among a data frame's columns.
+            Err(Stop::Failed) => return Err(self.obstacle(UNKNOWN)),
+            args => args?,
+        };
         let refusal = match self.fold_values(function, &args, env, true) {
             Some(Err(stop)) if stop.is_avoidable() => stop,
             Some(result) => return result,
-            None => self.obstacle("it is not among the functions that compile"),
+            None => self.obstacle(UNKNOWN),
         };
         match self.inline_hidden(function, args) {
             // Code that can only fail has more likely met something that we do not model.

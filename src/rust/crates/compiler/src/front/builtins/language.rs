@@ -59,9 +59,10 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::syntax("require", in_host),
     Builtin::syntax("requireNamespace", in_host),
     Builtin::syntax("quote", in_host),
-    Builtin::syntax("~", |cx, call, env| {
-        cx.fold_expression(call, env).unwrap_or_else(|| Err(cx.obstacle("formulas do not compile")))
-    }),
+    Builtin::syntax("~", as_written),
+    Builtin::syntax("subset", as_written),
+    Builtin::syntax("transform", as_written),
+    Builtin::syntax("within", as_written),
 ];
 
 /// The call's arguments, of which there must be exactly `N`.
@@ -101,6 +102,12 @@ fn in_host(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
         }
         outcome => cx.outcome(outcome),
     }
+}
+
+/// For functions whose arguments may name columns, and so cannot be evaluated ahead of the call.
+fn as_written(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
+    let folded = cx.fold_expression(call, env).or_else(|| cx.tabulate_expression(call, env));
+    folded.unwrap_or_else(|| Err(cx.obstacle("it only compiles on data").mend("Use `[` or `$`.")))
 }
 
 fn block(cx: &mut Context, statements: &[Arg<Expr>], env: Env) -> Res<Value> {
