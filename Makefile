@@ -47,7 +47,9 @@ check:
 	sh tools/check.sh $(CHECK_FLAGS)
 
 bench:
-	$(SETUP) Imports mvtnorm Rcpp
+	$(SETUP) Imports mvtnorm Rcpp truncnorm
 	$(INSTALL)
 	Rscript bench/versus_cpp.R
 	Rscript bench/simulators.R
+	Rscript bench/direct.R
+	Rscript bench/calibration.R

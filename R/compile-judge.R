@@ -18,7 +18,7 @@ judge_compiled <- function(compiled, routine, settings) {
 
 judge_value <- function(compiled, routine, settings, inputs, index, is_random) {
   # Both sides start from the same state of R's generator.
-  replayed <- function(expr) if (is_random) with_seed(index, expr) else expr
+  replayed <- function(expr) if (is_random) replaying(index, expr) else expr
   run <- function(code, noise = 0) replayed(try_compiled(code, routine, inputs, noise = noise))
   tried <- run(compiled)
   if (!is.null(tried$site) && compiled$failures[[tried$site + 1L]]$kind == "assumption") {
@@ -30,6 +30,14 @@ judge_value <- function(compiled, routine, settings, inputs, index, is_random) {
   if (!agrees(got, want) && !is_excused(got, want, run, compiled, routine, settings)) {
     paste("it gives", show_result(got, want), "where R gives", show_result(want, got))
   }
+}
+
+# Evaluates `expr` from this seed, with our own generators drawing as `replay_draw()` does.
+replaying <- function(seed, expr) {
+  before <- session$is_replaying
+  session$is_replaying <- TRUE
+  on.exit(session$is_replaying <- before)
+  with_seed(seed, expr)
 }
 
 # Each trial is a list of input slices: first the examples, then points near them. A simulator is
@@ -159,7 +167,7 @@ replay_draw <- function(distribution, parameters) {
     Gamma = function(n, shape, scale) stats::rgamma(n, shape, scale = scale),
     NegativeBinomialMean = function(n, size, mu) stats::rnbinom(n, size, mu = mu),
     Index = function(n, count) if (isTRUE(count >= 1)) sample.int(count, n) else NaN,
-    TruncatedNormal = getExportedValue("truncnorm", "rtruncnorm"),
+    TruncatedNormal = function(n, ...) replay_truncated_normal(c(...)),
     Beta = stats::rbeta,
     Binomial = stats::rbinom,
     Poisson = stats::rpois,

@@ -5,6 +5,12 @@ rust_abc_mcmc <- function(routines, tolerance, constraints, kernel, plan) .Call(
 
 rust_abc_search <- function(routines, constraints, plan) .Call(wrap__rust_abc_search, routines, constraints, plan)
 
+rust_laplace <- function(routine, plan) .Call(wrap__rust_laplace, routine, plan)
+
+rust_variational <- function(routine, plan) .Call(wrap__rust_variational, routine, plan)
+
+rust_cavi <- function(routines, elbo, plan) .Call(wrap__rust_cavi, routines, elbo, plan)
+
 rust_run_chains <- function(routines, constraints, kernel, plan) .Call(wrap__rust_run_chains, routines, constraints, kernel, plan)
 
 rust_in_support <- function(constraints, values) .Call(wrap__rust_in_support, constraints, values)
@@ -23,7 +29,31 @@ rust_examine <- function(draws, size, wanted_ess) .Call(wrap__rust_examine, draw
 
 rust_summarise <- function(draws, size, threads) .Call(wrap__rust_summarise, draws, size, threads)
 
+rust_importance_sample <- function(routines, plan) .Call(wrap__rust_importance_sample, routines, plan)
+
+rust_rejection_sample <- function(routines, plan) .Call(wrap__rust_rejection_sample, routines, plan)
+
+rust_climb_ratio <- function(routines, plan, start, scales) .Call(wrap__rust_climb_ratio, routines, plan, start, scales)
+
+rust_grid <- function(routines, plan) .Call(wrap__rust_grid, routines, plan)
+
+rust_truncated_normals <- function(n, parameters, seed) .Call(wrap__rust_truncated_normals, n, parameters, seed)
+
 rust_final_size_chances <- function(sizes, beta, gamma, people) .Call(wrap__rust_final_size_chances, sizes, beta, gamma, people)
+
+rust_weigh <- function(weighted, count, heaviest) .Call(wrap__rust_weigh, weighted, count, heaviest)
+
+rust_weights <- function(weighted, count) .Call(wrap__rust_weights, weighted, count)
+
+rust_resample <- function(weighted, count, plan) .Call(wrap__rust_resample, weighted, count, plan)
+
+rust_weighted_means <- function(values, shares, chains) .Call(wrap__rust_weighted_means, values, shares, chains)
+
+rust_means <- function(values, count, chains) .Call(wrap__rust_means, values, count, chains)
+
+rust_quantiles <- function(values, count, chains, probs) .Call(wrap__rust_quantiles, values, count, chains, probs)
+
+rust_map_draws <- function(routine, draws, plan) .Call(wrap__rust_map_draws, routine, draws, plan)
 
 rust_new_cache <- function() .Call(wrap__rust_new_cache)
 

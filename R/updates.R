@@ -1,15 +1,16 @@
 # A named list of updates over a shared state: one function for each parameter, which takes others
 # by name. Rust's `updates.rs` reads the routines.
 
-# Checks `updates` against `init` and `data`, and gives them with `parameters` and `init`.
-new_updates <- function(updates, init, data) {
+# Checks `updates` against `init` and `data`, and gives them with `parameters` and `init`. `others`
+# are further functions that may take the data.
+new_updates <- function(updates, init, data, others = NULL) {
   if (missing(updates)) abort("argument", "`updates` is missing.\nGive a named list of functions.")
   if (!is.list(updates) || is.object(updates) || !has_unique_names(updates)) {
     abort_argument("updates", "a list of functions, each named after its parameter", updates)
   }
   Map(check_function, updates, paste0("updates$", names(updates)))
   data <- check_data(data)
-  check_data_used(data, updates)
+  check_data_used(data, c(updates, others))
 
   init <- check_init(init, "init")
   if (!is.list(init) && length(updates) == 1L && !identical(names(init), names(updates))) {

@@ -6,27 +6,30 @@
 # `seed` fixes. `...` are further fields.
 new_weighted_fit <- function(values, log_weights, variables, method, engine, seed, ...,
                              chains = 1, size = length(log_weights)) {
-  count <- length(log_weights)
-  weights <- normalise_weights(log_weights)
-  dim(values) <- c(count, length(variables))
-  draws <- values[with_seed(seed, resample_rows(weights, size)), , drop = FALSE]
-  attributes(draws) <- draws_attributes(size, 1, variables)
-
-  layout <- draws_attributes(count / chains, chains, variables)
-  layout$dim[3L] <- layout$dim[3L] + 1L
-  layout$dimnames$variable <- c(variables, ".log_weight")
   weighted <- c(values, log_weights)
-  attributes(weighted) <- layout
-  new_fit(draws, method, engine, weighted = weighted, ess = 1 / sum(weights^2), seed = seed, ...)
+  attributes(weighted) <- weighted_attributes(length(log_weights) / chains, chains, variables)
+  resampled_fit(weighted, method, engine, seed, ..., size = size)
 }
 
-normalise_weights <- function(log_weights) proportions(exp(log_weights - max(log_weights)))
+# The same, for draws that already have the layout of `weighted_attributes()`.
+resampled_fit <- function(weighted, method, engine, seed, ..., size = prod(dim(weighted)[1:2])) {
+  variables <- utils::head(dimnames(weighted)[[3L]], -1L)
+  plan <- list(attributes = draws_attributes(size, 1, variables), seed = seed)
+  run <- unwrap(rust_resample(weighted, prod(dim(weighted)[1:2]), plan))
+  new_fit(run$draws, method, engine, weighted = weighted, ess = run$ess, seed = seed, ...)
+}
 
-# Systematic resampling, which adds the least noise, shuffled so that any part is a sample too.
+weighted_attributes <- function(draws, chains, variables) {
+  layout <- draws_attributes(draws, chains, variables)
+  layout$dim[3L] <- layout$dim[3L] + 1L
+  layout$dimnames$variable <- c(variables, ".log_weight")
+  layout
+}
+
+# `size` positions, in proportion to their `weights`.
 resample_rows <- function(weights, size) {
-  reach <- cumsum(weights)
-  points <- (sample.int(size) - stats::runif(1L)) / size * reach[length(reach)]
-  findInterval(points, reach, left.open = TRUE) + 1L
+  plan <- list(attributes = list(dim = as.integer(size)), seed = resolve_seed(NULL))
+  c(unwrap(rust_resample(c(seq_along(weights), log(weights)), length(weights), plan))$draws)
 }
 
 # One variable of a fit's `weighted`, by position, with one chain after another.
@@ -36,16 +39,13 @@ weighted_column <- function(weighted, index) {
 }
 
 # The weights of a fit's `weighted`, which sum to 1.
-weights_of <- function(weighted) normalise_weights(weighted_column(weighted, dim(weighted)[3L]))
+weights_of <- function(weighted) unwrap(rust_weights(weighted, prod(dim(weighted)[1:2])))
 
 # The self-normalised mean of `x`, and its standard error by the delta method. Several `chains`
 # count as that many independent units. A value of weight zero is ignored, even if it is NaN.
 weighted_estimate <- function(x, weights, chains = 1) {
-  x[weights == 0] <- 0
-  estimate <- sum(weights * x)
-  errors <- weights * (x - estimate)
-  if (chains > 1) errors <- colSums(matrix(errors, ncol = chains)) * sqrt(chains / (chains - 1))
-  c(estimate = estimate, mcse = sqrt(sum(errors^2)))
+  figures <- unwrap(rust_weighted_means(as.double(x), weights, chains))
+  c(estimate = figures[1L], mcse = figures[2L])
 }
 
 # The default summary of the first `rows` variables of a fit's `weighted`.
@@ -63,22 +63,28 @@ weighted_figures <- function(x, weights, chains) {
   mean <- weighted_estimate(x, weights, chains)
   variance <- weighted_estimate((x - mean[[1L]])^2, weights, chains)
   sd <- sqrt(variance[[1L]])
-  quantile_at <- weighted_quantile_function(x, weights)
   probs <- c(q5 = 0.05, median = 0.5, q95 = 0.95)
-  quantiles <- stats::setNames(quantile_at(probs), names(probs))
-  # A quantile's error comes from that of the share of the weight below it.
-  below <- vapply(quantiles, function(q) weighted_estimate(x <= q, weights, chains), mean)
-  errors <- (quantile_at(probs + below[2L, ]) - quantile_at(probs - below[2L, ])) / 2
+  found <- weighted_quantiles(x, weights, chains, probs)
   # The independent draws that would be as precise, but no more than the weights allow: a few
   # heavy draws hide their own error.
   effective <- function(variance, mcse) pmin(variance / mcse^2, 1 / sum(weights^2))
-  tails <- effective(below[1L, ] * (1 - below[1L, ]), below[2L, ])[-2L]
+  tails <- effective(found["below", ] * (1 - found["below", ]), found["below_mcse", ])[-2L]
   figures <- c(
-    mean = mean[[1L]], mcse_mean = mean[[2L]], sd = sd, quantiles, rhat = NA,
+    mean = mean[[1L]], mcse_mean = mean[[2L]], sd = sd, found["quantile", ], rhat = NA,
     ess_bulk = effective(sd^2, mean[[2L]]), ess_tail = min(tails),
-    mcse_sd = variance[[2L]] / (2 * sd), stats::setNames(errors, paste0("mcse_", names(probs)))
+    mcse_sd = variance[[2L]] / (2 * sd),
+    stats::setNames(found["mcse", ], paste0("mcse_", names(probs)))
   )
   replace(figures, is.nan(figures), NA)
+}
+
+# A column for each of `probs`. A quantile's error comes from that of the weight `below` it.
+weighted_quantiles <- function(x, weights, chains, probs) {
+  quantile_at <- weighted_quantile_function(x, weights)
+  quantiles <- stats::setNames(quantile_at(probs), names(probs))
+  below <- vapply(quantiles, function(q) weighted_estimate(x <= q, weights, chains), numeric(2L))
+  errors <- (quantile_at(probs + below[2L, ]) - quantile_at(probs - below[2L, ])) / 2
+  rbind(quantile = quantiles, mcse = errors, below = below[1L, ], below_mcse = below[2L, ])
 }
 
 # Gives, for each probability, the least value at or below which that share of the weight lies.

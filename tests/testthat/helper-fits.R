@@ -15,6 +15,10 @@ expect_moments <- function(fit, mean, sd = NULL, transform = identity) {
   }
 }
 
+expect_within_errors <- function(estimate, exact, mcse) {
+  testthat::expect_lt(max(abs(estimate - exact) / mcse), 4)
+}
+
 expect_abort <- function(expr, kind, text = NULL) {
   error <- testthat::expect_error(expr, class = paste0("ergodic_error_", kind))
   testthat::expect_s3_class(error, "ergodic_error")

@@ -2,11 +2,14 @@
 
 mod abc;
 mod abc_search;
+mod approximate;
 pub mod chains;
 mod compile;
 mod diagnostics;
+mod direct;
 pub mod entry;
 mod epidemic;
+mod estimates;
 mod evaluate;
 mod filter;
 mod gibbs;
@@ -14,6 +17,7 @@ pub mod host;
 mod pmmh;
 mod replicate;
 pub mod routine;
+mod rows;
 mod smc;
 mod updates;
 
@@ -23,10 +27,13 @@ extendr_module! {
     mod ergodic;
     use abc;
     use abc_search;
+    use approximate;
     use chains;
     use compile;
     use diagnostics;
+    use direct;
     use epidemic;
+    use estimates;
     use evaluate;
     use filter;
     use gibbs;

@@ -3,13 +3,16 @@
 //! Nothing here can tell compiled code from an R callback, so each algorithm is written once.
 
 pub mod abc;
+pub mod approximate;
 mod buffer;
 mod density;
 pub mod diagnostics;
+pub mod direct;
 pub mod epidemic;
 mod error;
 pub mod gibbs;
 pub mod mcmc;
+pub mod optimise;
 mod replicate;
 pub mod smc;
 mod transform;
@@ -20,6 +23,6 @@ mod workers;
 pub use buffer::Buffer;
 pub use density::{Density, differences};
 pub use error::{Error, Result};
-pub use replicate::replicate;
+pub use replicate::{block_rows, replicate, replicate_batches};
 pub use transform::{Constraint, Transform, Transformed};
 pub use workers::{Interrupt, Workers};

@@ -4,11 +4,42 @@ use std::sync::{Mutex, PoisonError};
 
 use ergodic_math::Rng;
 
-use crate::{Result, Workers};
+use crate::{Buffer, Result, Workers};
 
 /// Fills each of the `rows` of `output`, which is stored by columns, by one call of a simulation.
 /// `new_simulation` makes one for each thread; it takes the row's index and fills the row.
 pub fn replicate<F: FnMut(usize, &mut [f64], &mut Rng) -> Result<()> + Send>(
+    mut new_simulation: impl FnMut() -> F,
+    rows: usize,
+    output: &mut [f64],
+    seed: u64,
+    workers: &Workers,
+) -> Result<()> {
+    let width = output.len() / rows;
+    let new_batch = || {
+        let (mut simulate, mut values) = (new_simulation(), Buffer::zeros(width));
+        move |first: usize, pieces: &mut [&mut [f64]], rng: &mut Rng| {
+            for row in 0..pieces[0].len() {
+                workers.interrupt().check()?;
+                simulate(first + row, &mut values, rng)?;
+                for (piece, &value) in pieces.iter_mut().zip(values.iter()) {
+                    piece[row] = value;
+                }
+            }
+            Ok(())
+        }
+    };
+    replicate_batches(new_batch, rows, output, seed, workers)
+}
+
+/// How many rows of this width to work on at once, so that they stay in the cache.
+pub fn block_rows(width: usize) -> usize {
+    (4096 / width).clamp(1, 512)
+}
+
+/// As [`replicate`], for a simulation that fills a batch of rows. It takes the index of the first,
+/// and the batch's piece of each column, and must check for interrupts.
+pub fn replicate_batches<F: FnMut(usize, &mut [&mut [f64]], &mut Rng) -> Result<()> + Send>(
     new_simulation: impl FnMut() -> F,
     rows: usize,
     output: &mut [f64],
@@ -22,7 +53,6 @@ pub fn replicate<F: FnMut(usize, &mut [f64], &mut Rng) -> Result<()> + Send>(
 
     let length = rows.div_ceil(BATCHES).min(LONGEST_BATCH);
     let columns: Vec<_> = output.chunks_mut(rows).map(|column| column.chunks_mut(length)).collect();
-    let width = columns.len();
     let queue = Mutex::new((0, columns));
     let next_batch = || {
         let (taken, columns) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
@@ -34,16 +64,8 @@ pub fn replicate<F: FnMut(usize, &mut [f64], &mut Rng) -> Result<()> + Send>(
     let mut simulations: Vec<_> =
         std::iter::repeat_with(new_simulation).take(workers.threads()).collect();
     workers.for_each(&mut simulations, |_, simulate| {
-        let mut values = vec![0.0; width];
         while let Some((batch, mut pieces)) = next_batch() {
-            let mut rng = Rng::new(seed, batch as u64);
-            for row in 0..pieces[0].len() {
-                workers.interrupt().check()?;
-                simulate(batch * length + row, &mut values, &mut rng)?;
-                for (piece, &value) in pieces.iter_mut().zip(&values) {
-                    piece[row] = value;
-                }
-            }
+            simulate(batch * length, &mut pieces, &mut Rng::new(seed, batch as u64))?;
         }
         Ok(())
     })

@@ -10,6 +10,6 @@ mod screen;
 mod variable;
 
 pub use ess::ess_bulk;
-pub(crate) use ranks::mean_and_variance;
+pub use ranks::mean_and_variance;
 pub use screen::{Examination, examine};
 pub use variable::{Convergence, Variable};

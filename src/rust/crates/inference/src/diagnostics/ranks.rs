@@ -71,7 +71,7 @@ fn sort_key(value: f64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-pub(crate) fn mean_and_variance(values: &[f64]) -> (f64, f64) {
+pub fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let rough = simd::sum(values) / count;
     // A second pass removes the rounding of the first, so that constants have no variance.

@@ -133,6 +133,11 @@ impl<D: Density> Transformed<D> {
         &self.transform
     }
 
+    /// Whether no value is constrained.
+    pub fn is_identity(&self) -> bool {
+        self.is_identity
+    }
+
     #[inline(never)]
     fn constrained_value(&mut self, position: &[f64], rng: &mut Rng) -> Result<f64> {
         let log_jacobian = self.transform.constrain(position, &mut self.user);

@@ -147,8 +147,8 @@ fn default(formal: &str) -> Option<f64> {
     match formal {
         "mean" | "meanlog" | "location" | "min" => Some(0.0),
         "sd" | "sdlog" | "scale" | "rate" | "max" => Some(1.0),
-        "a" => Some(-INF),
-        "b" => Some(INF),
+        "a" | "lower" => Some(-INF),
+        "b" | "upper" => Some(INF),
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! The truncated normal distribution, as the truncnorm package has it.
+//! The truncated normal distribution, as the truncnorm package has it, and our own draws from it.
 
 use ergodic_math::{Distribution, Function};
 
@@ -21,6 +21,13 @@ pub const BUILTINS: &[Builtin] = &[
     })
     .from("truncnorm"),
     entries!(@r "truncnorm", Truncated, "a b mean sd").from("truncnorm"),
+    Builtin::random("rtruncnormal", "n mean sd lower upper", |cx, args| {
+        super::draws(cx, args, Truncated::MODE, |parameters| {
+            let [mean, sd, lower, upper] = parameters.all();
+            Truncated { lower, upper, normal: Normal { mean, sd } }.draw()
+        })
+    })
+    .from("ergodic"),
 ];
 
 fn without_attributes(cx: &mut Context, result: Res<Value>) -> Res<Value> {

@@ -1,0 +1,203 @@
+#' Normal approximations
+#'
+#' `laplace_approx()` finds a mode, and takes the normal distribution with the same curvature.
+#' `variational()` finds the normal distribution that is closest in Kullback-Leibler divergence,
+#' which is the one with the highest evidence lower bound (ELBO).
+#'
+#' Both work on the unconstrained scale, with the Jacobian, so their draws keep to the bounds and
+#' constraints. Both describe the one mode that `init` leads to, and cannot see another.
+#'
+#' @section Checking and correcting:
+#' The draws are weighed against the target, as in [importance_sample()]. A Pareto `k` above 0.7
+#' means that the approximation misses part of the target, and gives a warning. A lower one means
+#' that `correct = TRUE` can be trusted to remove the approximation's error.
+#'
+#' @section How the bound is maximised:
+#' The ELBO is estimated on fixed noise, and maximised by L-BFGS, so there is no learning rate. The
+#' noise is then replaced by four times as much, until that no longer changes the answer.
+#' `"meanfield"` makes the parameters independent, and so is too narrow where they are correlated.
+#'
+#' @section Evidence:
+#' For a [bayes_model()], `log_evidence` and `elbo` need a prior that is normalised within its
+#' bounds. A prior of up to 20 independent variables is integrated and divided out, and they are
+#' `NA` if it is improper. Any other is taken to be normalised, unless bounds cut it short, as
+#' `lower = 0` does to `dcauchy()`. Then they are `NA`: use [smc()].
+#'
+#' @param family `"meanfield"` for independent normals, or `"fullrank"` for any covariance.
+#' @param correct Whether to weight the draws by Pareto-smoothed importance sampling.
+#' @param draws The number of independent draws.
+#' @inheritParams hmc
+#' @return An [ergodic_fit] with `pareto_k`. With `correct = TRUE` it has `weighted`, `ess`,
+#'   `log_evidence` and `log_evidence_se`, as [importance_sample()] gives them.
+#'
+#' `laplace_approx()` adds the flat `mode` of your density as you wrote it, with no Jacobian, and the
+#' inverse of its curvature there as `covariance`: what [optim()] would give. That is `NA`, with a
+#' warning, if the mode is on a bound. Uncorrected, its `log_evidence` is Laplace's estimate. It
+#' takes up to 2,000 parameters.
+#'
+#' `variational()` adds `elbo`, estimated from the draws, and `converged`. `"fullrank"` takes up to
+#' 500 parameters.
+#' @references Giordano, Ingram and Broderick (2024). Black box variational inference with a
+#'   deterministic objective. *Journal of Machine Learning Research* 25(18).
+#' @examples
+#' rate <- target(function(x) dgamma(x, 20, 4, log = TRUE), init = 1, lower = 0)
+#' fit <- laplace_approx(rate, correct = TRUE, seed = 1)
+#' fit[c("mode", "covariance", "log_evidence")]
+#'
+#' # Each sd is 1. Factorising loses that, and says so.
+#' sigma <- matrix(c(1, 0.9, 0.9, 1), 2)
+#' tilted <- function(x) dmvnormal(x, sigma = sigma, log = TRUE)
+#' variational(tilted, init = c(0, 0), seed = 1)
+#' variational(tilted, init = c(0, 0), family = "fullrank", seed = 1)
+#' @export
+laplace_approx <- function(x, ..., correct = FALSE, draws = 4000, seed = NULL, cores = NULL) {
+  target <- as_target(x, ...)
+  check_dimension(target, 2000, "`laplace_approx()`")
+  correct <- check_flag(correct, "correct")
+  run <- run_approximation(target, draws, seed, cores, function(routine, plan) {
+    unwrap(rust_laplace(routine, c(plan, list(coordinates = coordinate_names(target)))))
+  })
+  variables <- target$parameters$variables
+  size <- length(variables)
+  fit <- new_approximate_fit(
+    run, "Laplace approximation", correct, "Use `sample_posterior()`.", run$log_integral,
+    mode = stats::setNames(run$mode, variables),
+    covariance = matrix(run$covariance %||% NA_real_, size, size, FALSE, list(variables, variables))
+  )
+  if (is.null(run$covariance)) {
+    fit <- report_problems(fit, c(mode = paste0(
+      "The density has no rounded peak inside its bounds, so `covariance` is `NA`, and `mode` is ",
+      "only the highest point found.\nThe draws are not affected: use their covariance."
+    )))
+  }
+  fit
+}
+
+#' @rdname laplace_approx
+#' @export
+variational <- function(x, ..., family = "meanfield", correct = FALSE, draws = 4000, seed = NULL,
+                        cores = NULL) {
+  target <- as_target(x, ...)
+  full_rank <- check_choice(family, "family", c("meanfield", "fullrank")) == "fullrank"
+  check_dimension(target, if (full_rank) 500 else Inf, "`family = \"fullrank\"`")
+  correct <- check_flag(correct, "correct")
+  run <- run_approximation(target, draws, seed, cores, function(routine, plan) {
+    plan$most_draws <- if (routine$engine == "R") 1024 else 16384
+    unwrap(rust_variational(routine, c(plan, full_rank = full_rank)))
+  })
+  if (run$weights$mean_log == -Inf) {
+    abort(
+      "support", "The density is zero or undefined at some draws of the approximation, so the ",
+      "ELBO is `-Inf`.\nGive `lower` or `upper` for every parameter that has bounds."
+    )
+  }
+  fit <- new_approximate_fit(
+    run, paste(if (full_rank) "Full-rank" else "Mean-field", "variational inference"), correct,
+    paste0("Use ", if (!full_rank) "`family = \"fullrank\"` or ", "`sample_posterior()`."),
+    elbo = run$weights$mean_log + run$log_scale, converged = run$converged
+  )
+  if (!run$converged) {
+    fit <- report_problems(fit, c(convergence = paste0(
+      "The ELBO was still rising when the search ended.\nCheck that every parameter is ",
+      "identified, start nearer the answer, or use `sample_posterior()`."
+    )))
+  }
+  fit
+}
+
+check_dimension <- function(target, most, method) {
+  dimension <- target$support$dimension
+  if (dimension == 0) {
+    abort("argument", "The constraints leave nothing to fit.\nMove fixed values to `data`.")
+  }
+  if (dimension > most) {
+    abort(
+      "argument", "The target has ", count_of(dimension, "parameter"), ", and ", method,
+      " takes at most ", format_count(most), ".\nUse the mean-field `variational()`, or ",
+      "`sample_posterior()`."
+    )
+  }
+}
+
+# A name for each unconstrained value: its variable's, or its parameter's under a constraint.
+coordinate_names <- function(target) {
+  parameters <- target$parameters
+  names <- Map(function(name, kind) {
+    if (kind == "bounds") {
+      parameters$variables[parameters$offsets[[name]] + seq_along(parameters$blocks[[name]])]
+    } else {
+      alone <- new_parameters(parameters$blocks[name], list())
+      rep(name, new_support(alone, constraint = kind)$dimension)
+    }
+  }, names(parameters$blocks), target$support$kinds)
+  unlist(names, use.names = FALSE)
+}
+
+# The target's routine, for a method that takes each value of it at its word.
+exact_target_routine <- function(target) {
+  density <- target_routine(target)
+  if (density$is_random) {
+    abort(
+      "argument", code(density$label), " draws random numbers, and this method needs its exact ",
+      "value.\nUse `mh()` or `importance_sample()`."
+    )
+  }
+  density
+}
+
+# `fit_normal(routine, plan)` calls Rust, which gives `weighted` draws. `log_scale` turns the log of
+# an integral of the target into evidence.
+run_approximation <- function(target, draws, seed, cores, fit_normal) {
+  draws <- check_count(draws, "draws")
+  cores <- check_cores(cores)
+  plan <- list(
+    n = draws, attributes = weighted_attributes(draws, 1, target$parameters$variables),
+    start = target$parameters$start, constraints = target$support$constraints,
+    seed = resolve_seed(seed)
+  )
+  with_seed(plan$seed, {
+    kept <- snapshot(target)
+    density <- exact_target_routine(target)
+    check_start_density(density)
+    routines <- prepare_target(target, density, gradient = TRUE)
+    plan$threads <- count_threads(routines, cores, Inf)
+    run <- fit_normal(routines$log_density, plan)
+    log_scale <- evidence_from(0, target)
+  })
+  c(run, list(
+    weights = examine_weights(run$weighted), engine = routines_engine(routines), seed = plan$seed,
+    target = kept, log_scale = log_scale
+  ))
+}
+
+# `log_integral` is the method's own estimate, if it has one. `...` are further fields.
+new_approximate_fit <- function(run, method, correct, mend, log_integral = NULL, ...) {
+  weights <- run$weights
+  if (correct) log_integral <- weights$log_mean
+  build <- function(new, draws, method, ...) {
+    new(
+      draws, method, run$engine,
+      seed = run$seed, ..., pareto_k = weights$pareto_k,
+      log_evidence = if (!is.null(log_integral)) log_integral + run$log_scale,
+      evaluations = run$evaluations + weights$count, target = run$target
+    )
+  }
+  if (correct) {
+    fit <- build(
+      resampled_fit, smooth_weights(run$weighted, weights), paste0(method, ", reweighted"), ...,
+      log_evidence_se = weights$log_mean_mcse
+    )
+    return(report_problems(fit, describe_weights(weights, "the corrected draws", mend)))
+  }
+  variables <- run$target$parameters$variables
+  draws <- .subset(run$weighted, seq_len(weights$count * length(variables)))
+  attributes(draws) <- draws_attributes(weights$count, 1, variables)
+  problems <- describe_weights(weights, "the approximation", mend)
+  if (weights$mean_log == -Inf) {
+    problems <- c(problems, support = paste0(
+      "The density is zero or undefined at some draws of the approximation.\n",
+      "Give `lower` or `upper` for parameters that have bounds, or use `correct = TRUE`."
+    ))
+  }
+  report_problems(build(new_fit, draws, method, ...), problems)
+}

@@ -1,0 +1,14 @@
+# Checks that reported Monte Carlo errors are calibrated: over many seeds, two of them should cover
+# the exact value about 95% of the time. Run it from the top of the package, with `make bench`.
+
+library(ergodic)
+source("tests/testthat/helper-calibration.R")
+
+seeds <- seq_len(as.numeric(c(commandArgs(TRUE), 1000)[1L]))
+coverage <- sapply(gamma_samplers(4000), function(sampler) {
+  rowMeans(abs(standardised_errors(sampler, seeds)) < 2)
+})
+error <- sqrt(0.95 * 0.05 / length(seeds))
+cat("Coverage of two MCSEs over", length(seeds), "seeds, with standard error", signif(error, 1), "\n")
+print(t(coverage), digits = 3)
+stopifnot(abs(coverage - 0.95) < 4 * error)

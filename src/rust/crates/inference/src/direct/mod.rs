@@ -1,0 +1,8 @@
+//! Methods that need no Markov chain: rejection and importance sampling, and grids.
+
+mod grid;
+mod proposals;
+pub mod weights;
+
+pub use grid::Grid;
+pub use proposals::{Budget, Proposer, Rejection, Tally, weigh};
