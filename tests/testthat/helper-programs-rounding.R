@@ -71,7 +71,7 @@ disturb <- function(x, trial, keeps_whole = FALSE) {
 }
 
 # After an "overflow", the result depends on how a formula is arranged. At a "singularity", a
-# derivative may be infinite.
+# derivative may be infinite. A "cancellation" is a sum of infinities that is NaN.
 hazards_of <- function(name, numbers, value) {
   sizes <- abs(c(numbers, value))
   is_extreme <- any(is.finite(sizes) & (sizes > 1e150 | sizes > 0 & sizes < 1e-150)) ||
@@ -79,10 +79,14 @@ hazards_of <- function(name, numbers, value) {
   saturates <- name %in% saturating_functions &&
     all(numbers != 0 | name == "exp", na.rm = TRUE) &&
     any(abs(numbers) > 30 & is.finite(numbers)) && any(value %in% c(0, Inf, -Inf))
+  saturates <- saturates ||
+    name %in% c("plogis", "pnorm") && 1 %in% value && any(abs(numbers) > 8 & is.finite(numbers))
+  cancels <- name %in% c("sum", "mean", "+") && anyNA(value) && any(is.infinite(numbers))
   is_unfactorable <- name %in% factoring_functions && !all(is.finite(numbers))
   is_singular <- any(is.infinite(sizes)) ||
     name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin") && (0 %in% value || 1 %in% sizes)
-  c(if (is_extreme || saturates || is_unfactorable) "overflow", if (is_singular) "singularity")
+  overflows <- is_extreme || saturates || is_unfactorable
+  c("overflow", "singularity", "cancellation")[c(overflows, is_singular, cancels)]
 }
 
 # Why `got` may differ from `want`, or `NULL` if it may not.
@@ -90,6 +94,10 @@ excuse_value <- function(got, want, program, index) {
   runs <- disturbed_runs(program, index)
   if ("overflow" %in% runs$hazards) {
     return("excused: overflow")
+  }
+  # An infinite factor that was taken out of a long sum leaves it infinite.
+  if ("cancellation" %in% runs$hazards && program$n >= 12L) {
+    return("excused: infinite sum")
   }
   if (any(lengths(runs$results) != length(want))) {
     return("excused: rounding")

@@ -169,3 +169,15 @@ test_that("NA, -Inf and empty lists have their meanings in R", {
   expect_like_r(digest(rep(y, each = sqrt(x))), 4.5, -1)
   expect_like_r(is.null(unlist(lapply(x[x > 0], sqrt))), 1, -1)
 })
+
+test_that("R is not given code that needs the frame it was written in", {
+  expect_like_r((function(...) besselJ(..1, 0) * x)(2), 0.5)
+  expect_like_r((function(b = 1) besselJ(if (missing(b)) 2 else b, 0) * x)(), 0.5)
+})
+
+test_that("NULL, zero and long masks are refused or passed on as in R", {
+  expect_like_r(digest(rep(if (x > 0) x, length.out = 3)), 0.5, -1)
+  expect_like_r(if (x > 0) x else length(`[[<-`(list(x), 0, value = 1)), 0.5, -1)
+  expect_like_r(sum(square[seq_len(x) == 1, ]), 2.5, 3.5)
+  expect_like_r(digest(x[x > 0] && TRUE), 0.5, -1)
+})

@@ -114,9 +114,11 @@ impl Context<'_> {
     ) -> Option<(Scope, Vec<Name>)> {
         let names = Expr::Call(call.clone()).free_names();
         let assigns = call.args.iter().any(|arg| assigns_here(&arg.value));
-        let changes_outside =
-            |name: &Name| matches!(&**name, "<<-" | "..." | "return" | "break" | "next");
-        if self.speculating || assigns || names.iter().any(changes_outside) {
+        let needs_frame = |name: &Name| {
+            matches!(&**name, "<<-" | "missing" | "return" | "break" | "next")
+                || name.starts_with("..")
+        };
+        if self.speculating || assigns || names.iter().any(needs_frame) {
             return None;
         }
         Some((self.scope_for(&names, env, varying)?, names))

@@ -174,6 +174,9 @@ fn blank(cx: &mut Context, args: &Args, mode: Option<Mode>) -> Res<Value> {
 
 fn rep(cx: &mut Context, args: &Args) -> Res<Value> {
     let x = args.value(cx, "x")?;
+    if let Value::Null = x {
+        return Ok(Value::Null);
+    }
     if let Value::List(list) = x {
         let len = cx.length(x)?;
         let positions = cx.one_to(len);

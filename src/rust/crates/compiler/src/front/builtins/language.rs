@@ -7,7 +7,7 @@ use crate::front::branch::Status;
 use crate::front::fold::Enumerated;
 use crate::front::matching::match_arguments;
 use crate::front::scope::Env;
-use crate::front::{Array, Class, Context, Res, Value};
+use crate::front::{Array, Class, Context, Failure, Res, Value};
 use crate::host::{Mode, Scope};
 use crate::ir::{UNBOUNDED, Var};
 use crate::syntax::{Arg, Call, Expr};
@@ -256,7 +256,14 @@ fn short_circuit(cx: &mut Context, call: &Rc<Call>, env: Env, decisive: bool) ->
     let operand = |cx: &mut Context, expr: &Expr| {
         let value = cx.operand(expr, env)?;
         let value = cx.for_each_kind(value, |cx, value| {
-            let element = cx.only_number(&value, "invalid length of an operand of `&&` or `||`")?;
+            // Before R 4.3, a long operand is no error, so `try()` must not take it for one.
+            let (array, zero, one) = (cx.numeric(&value)?, cx.int(0), cx.int(1));
+            let (is_some, is_few) = (cx.lt(zero, array.len), cx.le(array.len, one));
+            let reason = "an operand of `&&` or `||` has several elements".into();
+            cx.check_or(is_few, Failure::Unsupported { reason, call: cx.call }, Vec::new());
+            let is_vector = cx.bool(!matches!(value, Value::Null));
+            cx.insist(is_vector, "invalid type of an operand of `&&` or `||`")?;
+            let element = cx.at_or_na(&array, zero, is_some);
             Ok(cx.double(element))
         })?;
         cx.only_number(&value, "")

@@ -324,6 +324,11 @@ impl Context<'_> {
             return Err(self.obstacle("it indexes recursively"));
         }
         if self.has_constant_elements(&index) {
+            let position = self.nth(&index, 0);
+            if index.mode != Mode::Text && self.as_float(position).is_some_and(|it| it.abs() < 1.0)
+            {
+                return self.fail("attempt to select less than one element");
+            }
             return Ok(self.replace_items(list, subscript, &replacement)?.into());
         }
         let (extent, position) = (self.int(list.items.len() as i64), self.nth(&index, 0));

@@ -192,6 +192,12 @@ impl Context<'_> {
         }
         let mut axes = Vec::new();
         for (axis, (subscript, &extent)) in subscripts.iter().zip(&x.attrs.dim).enumerate() {
+            if let Value::Array(mask) = subscript
+                && mask.mode == Mode::Logical
+            {
+                let fits = self.le(mask.len, extent);
+                self.insist(fits, "(subscript) logical subscript too long")?;
+            }
             let positions = self.positions(subscript, extent, &x.attrs.dimnames(axis), false)?;
             if !positions.in_range {
                 let is_text = matches!(subscript, Value::Array(array) if array.mode == Mode::Text);
