@@ -115,7 +115,8 @@ proposal_routines <- function(proposal, parameters, data) {
 
 uses_gradient <- function(kernel) kernel$kind %in% c("nuts", "hamiltonian")
 
-run_chains <- function(target, method, kernel, plan, seed, cores) {
+# `conduct` takes the prepared job, and gives the checked fit.
+run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_and_check) {
   force(kernel)
   force(plan)
   cores <- check_cores(cores)
@@ -131,9 +132,17 @@ run_chains <- function(target, method, kernel, plan, seed, cores) {
     routines <- proposal_routines(proposal, target$parameters, target$data)
     routines <- prepare_target(target, density, routines, gradient = uses_gradient(kernel))
     plan$threads <- count_threads(routines, cores, plan$chains)
-    run <- unwrap(rust_run_chains(routines, target$support$constraints, kernel, plan))
+    conduct(list(target = kept, method = method, routines = routines, kernel = kernel, plan = plan))
   })
-  new_chain_fit(run, method, routines, kernel, plan, target = kept)
+}
+
+# One run of a job's chains, as a fit that is yet to be checked.
+run_job <- function(job) {
+  run <- unwrap(rust_run_chains(job$routines, job$target$support$constraints, job$kernel, job$plan))
+  new_chain_fit(
+    run, job$method, job$routines, job$kernel, job$plan,
+    target = job$target, checks = FALSE
+  )
 }
 
 # Fails before anything is compiled. Rust checks every other start.

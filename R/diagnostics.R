@@ -38,6 +38,22 @@ NULL
 largest_rhat <- 1.05
 fewest_effective <- 100
 
+run_and_check <- function(job) {
+  fit <- if (tunes_itself(job$kernel)) with_search(run_job(job), job) else run_job(job)
+  check_fit(fit, job$kernel$kind)
+}
+
+tunes_itself <- function(kernel) {
+  switch(kernel$kind,
+    nuts = TRUE,
+    hamiltonian = is.null(kernel$step_size),
+    random_walk = is.null(kernel$factor),
+    FALSE
+  )
+}
+
+is_judged <- function(fit) dim(fit$draws)[1L] * fit$thin >= 100
+
 # Warns of a fit's problems, and returns it with them. `kind` is its kernel's.
 check_fit <- function(fit, kind, must_move = continuous_variables(fit$target)) {
   report_problems(fit, find_problems(fit, kind, examine_fit(fit), must_move))
@@ -64,12 +80,12 @@ continuous_variables <- function(model) {
 
 # Messages, named by their kind. Only the gravest fault of mixing is given: it explains the others.
 find_problems <- function(fit, kind, found, must_move) {
-  if (dim(fit$draws)[1L] * fit$thin < 100) {
+  if (!is_judged(fit)) {
     return(NULL)
   }
   mixing <- describe_stuck(fit, kind, found$constant, must_move) %||%
     describe_mixing(fit, kind, found)
-  c(mixing, describe_divergences(fit))
+  c(describe_missed_modes(fit), mixing, describe_divergences(fit, kind))
 }
 
 describe_stuck <- function(fit, kind, constant, must_move) {
@@ -77,7 +93,7 @@ describe_stuck <- function(fit, kind, constant, must_move) {
   if (length(constant) < length(variables)) constant <- constant[constant %in% which(must_move)]
   chains <- if (kind != "gibbs") which(fit$acceptance == 0)
   cause <- if (length(chains)) {
-    paste0("No proposal was accepted in chain ", toString(chains), ", so its draws are all the same.")
+    paste0("No proposal was accepted in chain ", toString(chains), ", so it never moved.")
   } else if (length(constant) && dim(fit$draws)[1L] > 1L) {
     paste0("The draws of ", code(variables[constant]), " are all the same.")
   }
@@ -118,15 +134,17 @@ describe_mixing <- function(fit, kind, found) {
 
 adequate_ess <- 400
 
-describe_divergences <- function(fit) {
+describe_divergences <- function(fit, kind) {
   count <- sum(fit$divergences)
-  if (count == 0) {
+  # A step size that suits one mode may diverge in another, which swaps then serve.
+  if (count == 0 || kind == "tempering" && count_modes(fit) > 1L) {
     return(NULL)
   }
+  can_retry <- kind == "nuts" && is.null(fit$steps)
   c(divergences = paste0(
     format_count(count), " of ", format_count(prod(dim(fit$draws)[1:2]) * fit$thin),
     " trajectories diverged, so part of the distribution may be missing from the draws.\n",
-    if (is.null(fit$steps)) "Use `sample_posterior()` or a higher `target_accept`. ",
+    if (can_retry) "Use `sample_posterior()` or a higher `target_accept`. ",
     "Declare any bounds with `lower` and `upper`, and write hierarchical effects as ",
     "`mu + tau * z`."
   ))

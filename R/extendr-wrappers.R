@@ -73,4 +73,10 @@ rust_replicate <- function(routine, inputs, plan) .Call(wrap__rust_replicate, ro
 
 rust_smc <- function(routines, constraints, plan) .Call(wrap__rust_smc, routines, constraints, plan)
 
+rust_search_modes <- function(plan) .Call(wrap__rust_search_modes, plan)
+
+rust_find_breaks <- function(plan) .Call(wrap__rust_find_breaks, plan)
+
+rust_temper <- function(density, search, fatal, kernel, plan) .Call(wrap__rust_temper, density, search, fatal, kernel, plan)
+
 # nolint end

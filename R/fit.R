@@ -49,10 +49,13 @@ fit_draws <- function(fit) {
 #' * `acceptance`: the share of proposals accepted after warm-up, by chain.
 #' * `undefined`: how many proposals after warm-up were rejected because the density was `NaN`, by
 #'   chain.
-#' * `evaluations`: all evaluations of the density, its gradient or the simulator, warm-up included.
+#' * `evaluations`: all evaluations of the density, its gradient or the simulator, warm-up and
+#'   searches included.
 #' * `tuning`: the tuning values that were used, named as the sampler's arguments.
 #' * `target`: the model, with a snapshot of the variables and helpers that it read.
 #' * `method`, `warmup`, `thin` and `seed`: how the draws were made.
+#' * `modes`: if the search for missed modes found several, a data frame of each one's estimated
+#'   `share` of the mass, whether it was `visited`, and its `place`, a matrix column.
 #' * `problems`: what the automatic [diagnostics] warned of, if anything.
 #' * `format`: the version of this layout.
 #'

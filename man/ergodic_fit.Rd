@@ -47,10 +47,13 @@ Every sampler returns an \code{ergodic_fit}: a plain list, which survives \code{
 \item \code{acceptance}: the share of proposals accepted after warm-up, by chain.
 \item \code{undefined}: how many proposals after warm-up were rejected because the density was \code{NaN}, by
 chain.
-\item \code{evaluations}: all evaluations of the density, its gradient or the simulator, warm-up included.
+\item \code{evaluations}: all evaluations of the density, its gradient or the simulator, warm-up and
+searches included.
 \item \code{tuning}: the tuning values that were used, named as the sampler's arguments.
 \item \code{target}: the model, with a snapshot of the variables and helpers that it read.
 \item \code{method}, \code{warmup}, \code{thin} and \code{seed}: how the draws were made.
+\item \code{modes}: if the search for missed modes found several, a data frame of each one's estimated
+\code{share} of the mass, whether it was \code{visited}, and its \code{place}, a matrix column.
 \item \code{problems}: what the automatic \link{diagnostics} warned of, if anything.
 \item \code{format}: the version of this layout.
 }

@@ -41,7 +41,9 @@ test_that("vector and discrete parameters index each other", {
     z = function(mu, y) {
       1 + rbinom(4, 1, plogis(dnorm(y, mu[2], log = TRUE) - dnorm(y, mu[1], log = TRUE)))
     },
-    mu = mh_step(function(mu, z, y) sum(dnorm(y, mu[z], log = TRUE), dnorm(mu, c(-1, 1), log = TRUE)))
+    mu = mh_step(function(mu, z, y) {
+      sum(dnorm(y, mu[z], log = TRUE), dnorm(mu, c(-1, 1), log = TRUE))
+    })
   )
   fit <- gibbs(
     updates, list(mu = c(0, 0), z = rep(1L, 4)), list(y = y),
@@ -90,7 +92,7 @@ test_that("draws do not depend on cores, and what cannot be compiled runs in R",
 
 test_that("a stuck parameter warns, and a constant derived quantity does not", {
   expect_silent(gibbs(c(bivariate, one = function(k = 1) k), c(origin, one = 0), seed = 1))
-  count <- mh_step(function(k) if (k == round(k)) dpois(k, 3, log = TRUE) else -Inf, proposal_sd = 1)
+  count <- mh_step(function(k) if (k == round(k)) -k^2 else -Inf, proposal_sd = 1)
   expect_warning(
     gibbs(c(bivariate, k = list(count)), c(origin, k = 2), seed = 1),
     "`k`.*discrete = TRUE",
@@ -109,6 +111,7 @@ test_that("mistakes are named", {
   expect_abort(gibbs(list(a = function(a) 10 * a + rnorm(1)), 0), "update", "during the run")
   forgetful <- list(a = bivariate$a, b = mh_step(function(a) -a^2))
   expect_abort(gibbs(forgetful, origin), "argument", "no argument of that name")
-  expect_abort(gibbs(list(k = mh_step(function(k) -k^2, discrete = TRUE)), 0.5), "argument", "whole")
+  whole <- mh_step(function(k) -k^2, discrete = TRUE)
+  expect_abort(gibbs(list(k = whole), 0.5), "argument", "whole")
   expect_abort(gibbs(list(a = mh_step(function(a) 0 * a)), 0, seed = 1), "improper")
 })

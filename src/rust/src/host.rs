@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::time::{Duration, Instant};
 
 use ergodic_inference::{Error, Result, Workers};
 use extendr_api::prelude::*;
@@ -89,6 +90,17 @@ fn poll() -> bool {
 /// the only one where callbacks may run.
 pub fn workers(threads: usize) -> Result<Workers> {
     if threads == 0 { Ok(Workers::in_place(poll)) } else { Workers::on_threads(threads, poll) }
+}
+
+/// R's own thread, for work that is also to stop once it has taken `limit`.
+pub fn workers_for(limit: Duration) -> Workers {
+    let start = Instant::now();
+    Workers::in_place(move || poll() || start.elapsed() > limit)
+}
+
+/// Whether it was R that stopped the work.
+pub fn holds_jump() -> bool {
+    HOLDS_JUMP.get()
 }
 
 /// A double vector with these attributes, which the caller must fill. Setting attributes here

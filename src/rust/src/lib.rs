@@ -14,11 +14,13 @@ mod evaluate;
 mod filter;
 mod gibbs;
 pub mod host;
+mod modes;
 mod pmmh;
 mod replicate;
 pub mod routine;
 mod rows;
 mod smc;
+mod tempering;
 mod updates;
 
 use extendr_api::prelude::*;
@@ -41,4 +43,6 @@ extendr_module! {
     use pmmh;
     use replicate;
     use smc;
+    use modes;
+    use tempering;
 }

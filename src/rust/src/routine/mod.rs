@@ -167,6 +167,14 @@ fn raise(routine: Borrowed, fault: Fault) -> Error {
 }
 
 impl Failure {
+    /// The check that compiled code failed.
+    pub fn site(&self) -> Option<usize> {
+        match self.cause {
+            Cause::Raised { site, .. } => Some(site),
+            Cause::Output { .. } => None,
+        }
+    }
+
     /// What R's `raise_failure()` reads.
     pub fn describe(self) -> List {
         let routine = self.routine.open();

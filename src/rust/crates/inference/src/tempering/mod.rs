@@ -1,0 +1,14 @@
+//! Non-reversible parallel tempering (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022).
+//!
+//! Each chain is a [`Ladder`] of rungs that ordinary kernels move, on densities between the target
+//! and a normalised [`Reference`]. There are up to two legs, which meet at the target (Surjanovic
+//! and others, 2022). A wide reference can lead anywhere; one fitted to known modes leads to them
+//! quickly. References and schedules change only how fast chains mix, never what they converge to.
+
+mod ladder;
+mod path;
+mod schedule;
+
+pub use ladder::{Ladder, Rung, Scan};
+pub use path::{Reference, Tempered};
+pub use schedule::{Leg, Tempering};

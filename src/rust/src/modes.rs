@@ -1,0 +1,178 @@
+//! Exploring a target away from its draws: for missed modes, and for discontinuities.
+
+use std::time::Duration;
+
+use ergodic_inference::modes::{self, Effort, Mode, Surface};
+use ergodic_inference::{Density, Error, Interrupt, Result, Transform, Transformed, differences};
+use ergodic_math::Rng;
+use extendr_api::prelude::*;
+
+use crate::chains::read_transform;
+use crate::entry::{Fields, respond};
+use crate::host;
+use crate::routine::{Failure, Routine};
+
+/// How many of a run's draws stand for it.
+const SAMPLE: usize = 256;
+/// No chain has these streams.
+const STREAMS: u64 = 1 << 32;
+
+/// A log density whose errors may count as zero density, for points that no user chose.
+pub struct Lenient {
+    routine: Routine,
+    /// The sites whose failures still end the run, or `None` if all do.
+    fatal: Option<Vec<f64>>,
+    has_gradient: bool,
+}
+
+impl Lenient {
+    /// Errors in R itself are for R's `lenient_routine()` to catch.
+    pub fn new(
+        routine: &Robj,
+        fatal: Option<Vec<f64>>,
+        has_gradient: bool,
+        interrupt: &Interrupt,
+    ) -> Self {
+        let routine = Routine::new(routine, interrupt);
+        Self { has_gradient: has_gradient && routine.has_exact_gradient(), routine, fatal }
+    }
+
+    fn forgive(&self, result: Result<f64>) -> Result<f64> {
+        let Some(fatal) = &self.fatal else { return result };
+        let is_fatal =
+            |failure: &Failure| failure.site().is_some_and(|at| fatal.contains(&(at as f64)));
+        match result {
+            Err(Error::Model(cause)) if !cause.downcast_ref().is_some_and(is_fatal) => Ok(f64::NAN),
+            Err(Error::Invalid { .. }) | Ok(f64::INFINITY) => Ok(f64::NAN),
+            result => result,
+        }
+    }
+}
+
+impl Density for Lenient {
+    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
+        let result = self.routine.value(point, rng);
+        self.forgive(result)
+    }
+
+    fn value_and_gradient(
+        &mut self,
+        point: &[f64],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
+        if !self.has_gradient {
+            return differences(point, gradient, |point| self.value(point, rng));
+        }
+        let result = self.routine.value_and_gradient(point, gradient, rng);
+        self.forgive(result)
+    }
+
+    fn has_exact_gradient(&self) -> bool {
+        self.has_gradient
+    }
+}
+
+/// Evenly spaced rows of the matrix `draws`, the last included, on the unconstrained scale. A
+/// `draws_array` is such a matrix.
+pub fn sample_positions(draws: &[f64], count: usize, transform: &Transform) -> Vec<Vec<f64>> {
+    let rows = draws.len() / transform.width();
+    let count = count.min(rows);
+    let positions = (1..=count).filter_map(|index| {
+        let values: Vec<f64> =
+            draws[index * rows / count - 1..].iter().step_by(rows).copied().collect();
+        transform.unconstrain(&values)
+    });
+    positions.collect()
+}
+
+/// What R's `plan_search()` describes, ready to run on R's own thread.
+pub struct Exploration {
+    pub transform: Transform,
+    pub draws: Vec<Vec<f64>>,
+    pub evaluations: u64,
+    plan: Robj,
+}
+
+impl Exploration {
+    pub fn new(plan: Robj) -> Self {
+        let transform = read_transform(&plan.field("constraints"));
+        let draws = plan.field("draws");
+        let draws = sample_positions(draws.as_real_slice().expect("doubles"), SAMPLE, &transform);
+        Self { transform, draws, evaluations: 0, plan }
+    }
+
+    /// A loop in the user's function may be endless at a far-off point. So `job` has a time limit,
+    /// far beyond what it should need, after which it has found nothing.
+    fn run<T: Default>(
+        &mut self,
+        job: impl FnOnce(&mut Surface<Transformed<Lenient>>, &[Vec<f64>], &mut Rng) -> Result<T>,
+    ) -> Result<T> {
+        if self.draws.is_empty() {
+            return Ok(T::default());
+        }
+        let plan = &self.plan;
+        let workers = host::workers_for(Duration::from_secs_f64(plan.number("seconds")));
+        let (routine, interrupt) = (plan.field("routine"), workers.interrupt());
+        let density = Lenient::new(&routine, Some(Vec::new()), plan.flag("gradient"), interrupt);
+        let mut density = Transformed::new(density, self.transform.clone());
+        let mut surface = Surface::new(&mut density, interrupt, Rng::new(plan.seed(), STREAMS));
+        let result = job(&mut surface, &self.draws, &mut Rng::new(plan.seed(), STREAMS + 1));
+        self.evaluations += surface.evaluations;
+        match result {
+            Err(Error::Interrupted) if !host::holds_jump() => Ok(T::default()),
+            result => result,
+        }
+    }
+
+    pub fn search(&mut self) -> Result<Vec<Mode>> {
+        let plan = &self.plan;
+        let effort = Effort {
+            evaluations: plan.number("evaluations") as u64,
+            climbs: plan.count("climbs"),
+            from_draws: plan.count("from_draws"),
+            hints: sample_positions(&plan.numbers("hints"), usize::MAX, &self.transform),
+            fits_lone_peak: plan.flag("is_thorough"),
+        };
+        self.run(|surface, draws, rng| modes::search(surface, draws, &effort, rng))
+    }
+
+    /// What R's `mode_table()` reads.
+    pub fn report(&self, modes: &[Mode]) -> List {
+        let mut places = vec![0.0; modes.len() * self.transform.width()];
+        for (mode, place) in modes.iter().zip(places.chunks_mut(self.transform.width())) {
+            self.transform.constrain(&mode.shape.mean, place);
+        }
+        list!(
+            places = places,
+            share = modes.iter().map(|mode| mode.share).collect::<Vec<_>>(),
+            visited = modes.iter().map(|mode| mode.is_visited).collect::<Vec<_>>(),
+            evaluations = self.evaluations as f64
+        )
+    }
+}
+
+#[extendr]
+fn rust_search_modes(plan: Robj) -> Robj {
+    respond(|| {
+        let mut exploration = Exploration::new(plan);
+        let modes = exploration.search()?;
+        Ok(exploration.report(&modes))
+    })
+}
+
+#[extendr]
+fn rust_find_breaks(plan: Robj) -> Robj {
+    respond(|| {
+        let mut exploration = Exploration::new(plan);
+        let breaks = exploration.run(modes::find_breaks)?;
+        let evaluations = exploration.evaluations as f64;
+        Ok(list!(jump = breaks.has_jump, wall = breaks.has_wall, evaluations = evaluations))
+    })
+}
+
+extendr_module! {
+    mod modes;
+    fn rust_search_modes;
+    fn rust_find_breaks;
+}

@@ -1,0 +1,56 @@
+test_that("samplers that tune themselves warn of a missed mode, and say where it is", {
+  apart <- normal_mixture(c(0.3, 0.7), cbind(c(-150, 10)), c(2, 1))$log_density
+  for (sampler in list(nuts, hmc, mala, mh)) {
+    expect_warning(
+      fit <- sampler(apart, 10, seed = 1),
+      "1 mode with about 30% of the mass, near \\(x = -150.0\\).*sample_posterior",
+      class = "ergodic_warning_missed_mode"
+    )
+    expect_identical(fit$modes$visited, c(TRUE, FALSE))
+  }
+  expect_silent(mh(apart, 10, proposal_sd = 2, seed = 1))
+})
+
+test_that("the search weighs modes of unequal scale", {
+  for (mixture in mixtures) {
+    fit <- suppressWarnings(nuts(mixture$log_density, mixture$centres[1, ], seed = 1))
+    order <- order(-mixture$weights)
+    expect_named(fit$problems, "missed_mode")
+    expect_equal(fit$modes$share, mixture$weights[order], tolerance = 1e-3)
+    expect_equal(fit$modes$place, mixture$centres[order, ], tolerance = 1e-3, ignore_attr = TRUE)
+  }
+})
+
+test_that("modes that are slight or visited, ridges and heavy tails raise no alarm", {
+  sound <- list(
+    slight = function(x) log(0.999 * dnorm(x[1]) + 0.001 * dnorm(x[1], 20)) - x[2]^2,
+    visited = function(x) log(dnorm(x[1], -1.5) + dnorm(x[1], 1.5)) - x[2]^2,
+    ring = function(x) -(sqrt(sum(x^2)) - 3)^2,
+    heavy = function(x) sum(dt(x, 3, log = TRUE)),
+    kinked = function(x) -sum(abs(x))
+  )
+  for (name in names(sound)) {
+    fit <- suppressWarnings(nuts(sound[[name]], c(1, 1), seed = 1))
+    expect_false("missed_mode" %in% names(fit$problems), label = name)
+  }
+})
+
+test_that("errors and warnings at points that only the search visits do not end the run", {
+  fussy <- function(x) {
+    if (x > 40) stop("too far")
+    log(0.3 * dnorm(x, -10, 0.5) + 0.7 * dnorm(x, 10, 1)) + 0 * sqrt(x + 40)
+  }
+  for (engine in c("native", "R")) {
+    warnings <- capture_warnings(mala(fussy, 10, warmup = 300, seed = 1, engine = engine))
+    expect_match(warnings, "The draws miss 1 mode")
+  }
+})
+
+test_that("the search is a small part of the evaluations, and is counted", {
+  fit <- nuts(standard_normal, numeric(20), warmup = 500, seed = 1)
+  plan <- plan_chains(fit$target, NULL, 1000, 500, 1, NULL)
+  bare <- run_chains(fit$target, "", nuts_kernel(), plan, 1, 1, run_job)
+  expect_identical(fit$draws, bare$draws)
+  expect_gt(fit$evaluations, bare$evaluations)
+  expect_lt(fit$evaluations, 1.05 * bare$evaluations)
+})
