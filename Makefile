@@ -1,13 +1,13 @@
 # `ERGODIC_PROFILE=quick` makes rebuilds faster and the package slower; see tools/config.R.
 
-.PHONY: install document demo test lint check bench
+.PHONY: install document demo test lint check dist site bench
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 MANIFEST = --manifest-path src/rust/Cargo.toml
 
 # Everything but `install` and `document` works in a library of its own, and sets itself up.
 LIBRARY = $(CURDIR)/build/library
-demo test lint check bench: export R_LIBS := $(LIBRARY)$(if $(R_LIBS),:$(R_LIBS))
+demo test lint check dist site bench: export R_LIBS := $(LIBRARY)$(if $(R_LIBS),:$(R_LIBS))
 SETUP = mkdir -p "$(LIBRARY)" && sh tools/setup.sh
 INSTALL = R CMD INSTALL .
 
@@ -45,6 +45,15 @@ lint:
 check:
 	$(SETUP) Imports Suggests
 	sh tools/check.sh $(CHECK_FLAGS)
+
+dist:
+	$(SETUP) Imports Suggests jsonlite
+	sh tools/dist.sh
+
+site:
+	$(SETUP) Imports Suggests pkgdown
+	$(INSTALL)
+	Rscript -e 'pkgdown::build_site(install = FALSE)'
 
 bench:
 	$(SETUP) Imports mvtnorm Rcpp truncnorm
