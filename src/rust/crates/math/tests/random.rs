@@ -236,3 +236,41 @@ fn wild_parameters_never_hang_and_counts_stay_whole() {
         }
     }
 }
+
+#[test]
+fn binomials_in_bulk_follow_their_own_distributions() {
+    let cases = [
+        [1.0, 0.3],
+        [12.0, 0.9],
+        [9000.0, 0.0021],
+        [39.0, 0.5],
+        [40.0, 0.5],
+        [9000.0, 0.0023],
+        [700.0, 0.8],
+        [1e9, 3e-8],
+        [1e7, 0.4],
+        [3e9, 1e-8],
+    ];
+    // A batch mixes all the cases, or is full of one.
+    for (copies, cases) in cases.chunks(1).map(|one| (256, one)).chain([(23, &cases[..])]) {
+        let column = |k: usize| cases.iter().map(|case| case[k]).collect::<Vec<_>>().repeat(copies);
+        let (sizes, probs, mut rng) = (column(0), column(1), Rng::new(8, copies as u64));
+        let mut draws = vec![0.0; sizes.len() * (200_000 / copies)];
+        draws.chunks_mut(sizes.len()).for_each(|out| rng.binomials(&sizes, &probs, out));
+        for (index, &[n, p]) in cases.iter().enumerate() {
+            let own = draws[index..].iter().step_by(cases.len()).copied().collect();
+            let cdf = |k: f64| if k >= n { 1.0 } else { 1.0 - pbeta(p, k + 1.0, n - k) };
+            assert_follows(&format!("{n}, {p}"), own, cdf);
+        }
+    }
+}
+
+#[test]
+fn binomials_in_bulk_have_the_edge_cases_of_single_draws() {
+    let sizes = [0.0, 7.0, 7.0, -3.0, 2.5, 4.0, f64::NAN, INF, 5.0];
+    let probs = [0.4, 0.0, 1.0, 0.5, 0.5, 1.5, 0.5, 0.5, f64::NAN];
+    let mut out = [0.0; 9];
+    Rng::new(9, 0).binomials(&sizes, &probs, &mut out);
+    assert_eq!(out[..3], [0.0, 0.0, 7.0]);
+    assert!(out[3..].iter().all(|count| count.is_nan()));
+}

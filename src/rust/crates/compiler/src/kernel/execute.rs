@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use ergodic_math::{Function, simd};
+use ergodic_math::random::BINOMIAL_BATCH;
+use ergodic_math::{Distribution, Function, simd};
 
 use super::lanes::{self, COUNTING, Output, Stream, Vector};
 use super::transfer::Window;
@@ -11,6 +12,9 @@ use crate::ir::{Binary, Compare, Site, Source, Unary, is_na};
 use crate::run::Fault;
 use crate::run::machine::Machine;
 use crate::run::memory::{LANES, WORK_SLOT};
+
+/// Fewer binomial draws than this are quicker one by one.
+const FEWEST_IN_BULK: usize = 16;
 
 /// Runs `body` with `name` as a constant that equals `value`, so that each case gets its own loop.
 macro_rules! specialise {
@@ -342,6 +346,10 @@ impl<'a> Run<'a> {
             return self.machine.rng().fill(kind, out);
         }
         let (mask, args) = (self.streams[step.args[0]], &step.args[1..]);
+        let is_bulk = self.machine.replay.is_none() && out.len >= FEWEST_IN_BULK;
+        if is_bulk && matches!(source, Source::Distribution(Distribution::Binomial)) {
+            return self.binomials([mask, self.streams[args[0]], self.streams[args[1]]], out);
+        }
         out.each(|at| {
             let values = self.elements(args, at);
             if mask.lane(at) == 0.0 {
@@ -350,6 +358,21 @@ impl<'a> Run<'a> {
                 self.machine.draw(source, &values[..args.len()])
             }
         });
+    }
+
+    fn binomials(&mut self, [mask, size, prob]: [Stream; 3], out: Output) {
+        let [mut sizes, mut probs] = [[0.0; BINOMIAL_BATCH]; 2];
+        for start in (0..out.len).step_by(BINOMIAL_BATCH) {
+            let len = (out.len - start).min(BINOMIAL_BATCH);
+            for ((own_size, own_prob), at) in sizes[..len].iter_mut().zip(&mut probs).zip(start..) {
+                let is_off = mask.lane(at) == 0.0;
+                (*own_size, *own_prob) =
+                    if is_off { (0.0, 0.0) } else { (size.lane(at), prob.lane(at)) };
+            }
+            // SAFETY: the output has room, and no argument is read while this lives.
+            let out = unsafe { slice::from_raw_parts_mut(out.start.add(start), len) };
+            self.machine.rng().binomials(&sizes[..len], &probs[..len], out);
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::special::stirling::log_poisson;
 use std::sync::LazyLock;
 
 /// Below this mean a search up from zero is faster than rejection, which needs at least 10.
-const SEARCH_BELOW: f64 = 20.0;
+pub(super) const SEARCH_BELOW: f64 = 20.0;
 /// Beyond this variance the skewness is under 1e-11, and counts are too large to be exact.
 const NORMAL_ABOVE: f64 = 1e22;
 
@@ -127,24 +127,42 @@ pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
     if prob > 0.5 { n - rarer } else { rarer }
 }
 
-/// Hörmann (1993), "The generation of binomial random variates", for `p <= 1/2` and `n p >= 10`.
+/// The envelope of Hörmann (1993), "The generation of binomial random variates", for `p <= 1/2` and
+/// `n p >= 10`.
+pub(super) struct Hat {
+    mean: f64,
+    sd: f64,
+    a: f64,
+    b: f64,
+}
+
+impl Hat {
+    #[inline(always)]
+    pub fn new(n: f64, p: f64) -> Self {
+        let sd = (n * p * (1.0 - p)).sqrt();
+        let b = 1.15 + 2.53 * sd;
+        Self { mean: n * p, sd, a: -0.0873 + 0.0248 * b + 0.01 * p, b }
+    }
+
+    /// For `u` uniform around 0 and `v` uniform, a point under the envelope: a count before it is
+    /// rounded down, and a height relative to the probability of the mode.
+    #[inline(always)]
+    pub fn propose(&self, u: f64, v: f64) -> (f64, f64) {
+        let (Self { mean, sd, a, b }, edge) = (self, 0.5 - u.abs());
+        let slope = a / edge;
+        (mean + ((2.0 * slope + b) * u + 0.5), v * (2.83 + 5.1 / b) * sd / (slope / edge + b))
+    }
+}
+
 fn binomial_rejection(rng: &mut Rng, n: f64, p: f64) -> f64 {
-    let sd = (n * p * (1.0 - p)).sqrt();
-    let b = 1.15 + 2.53 * sd;
-    let a = -0.0873 + 0.0248 * b + 0.01 * p;
+    let hat = Hat::new(n, p);
     loop {
         let (u, v) = (rng.uniform() - 0.5, rng.uniform());
-        let edge = 0.5 - u.abs();
-        let slope = a / edge;
-        let x = n * p + ((2.0 * slope + b) * u + 0.5);
-        if edge >= 0.07 && (0.92 - v) * b >= 4.2 {
+        let (x, height) = hat.propose(u, v);
+        if u.abs() <= 0.43 && (0.92 - v) * hat.b >= 4.2 {
             return floor(x);
         }
-        if x < 0.0 || x >= n + 1.0 {
-            continue;
-        }
-        let height = v * (2.83 + 5.1 / b) * sd / (slope / edge + b);
-        if height.ln() <= binomial_log_ratio(floor(x), n, p) {
+        if x >= 0.0 && x < n + 1.0 && height.ln() <= binomial_log_ratio(floor(x), n, p) {
             return floor(x);
         }
     }

@@ -1,11 +1,13 @@
 //! Reproducible random streams, and R's distributions on them.
 
+mod binomials;
 mod bulk;
 mod continuous;
 mod discrete;
 mod distribution;
 mod xoshiro;
 
+pub use binomials::BINOMIAL_BATCH;
 pub use distribution::Distribution;
 use std::convert::Infallible;
 use xoshiro::{LANES, Seeder, Xoshiro};
