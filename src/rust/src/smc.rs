@@ -71,16 +71,23 @@ fn wide_reference(
 ) -> Result<(WideNormal, u64)> {
     /// Beyond the streams of the particles.
     const PILOT_STREAM: u64 = 1 << 33;
+    /// A chain that spreads this many times further than the size of its start met no limit.
+    const FLAT: f64 = 1e10;
 
     let (n, start) = (transform.dimension(), read_starts(plan, transform)?.swap_remove(0));
     let kernel = Metropolis::new(n, RandomWalk::new(n, None));
-    let mut chains = [Chain::new(density(), kernel, start, Rng::new(plan.seed(), PILOT_STREAM))];
+    let mut chains =
+        [Chain::new(density(), kernel, start.clone(), Rng::new(plan.seed(), PILOT_STREAM))];
     let warmup = 2000 + 200 * n as u64;
     let pilot = mcmc::Plan { warmup, draws: 1, thin: 100, start: mcmc::Start::Given };
     mcmc::run(&mut chains, pilot, &mut vec![0.0; transform.width()], workers)?;
     let [mut chain] = chains;
     let tuning = Kernel::<Transformed<Routine>>::tuning(&mut chain.kernel);
     let variances = tuning.expect("a random walk has a metric").metric.variances();
+    let is_flat = |(variance, from): (&f64, &f64)| variance.sqrt() > FLAT * from.abs().max(1.0);
+    if variances.iter().zip(&start).any(is_flat) {
+        return Err(Error::improper("The log density is flat in some direction"));
+    }
     Ok((WideNormal::around(chain.state.position.to_vec(), &variances), chain.tally.evaluations))
 }
 

@@ -10,9 +10,11 @@ use crate::smc::resampling::Resampler;
 /// A fixed number of kernels keeps the cost of the weights linear in the number of particles. They
 /// are exact whatever the number, as this very mixture is what proposes.
 const KERNELS: usize = 512;
-/// One kernel in this many is wider by this factor, which keeps weights in the tails from growing.
+/// A kernel has twice the particles' covariance. One in every few is wider still, which keeps the
+/// weights in the tails from growing.
+const WIDTH: f64 = std::f64::consts::SQRT_2;
 const WIDE_EVERY: usize = 8;
-const WIDE_FACTOR: f64 = 3.0;
+const WIDE_FACTOR: f64 = 2.0;
 
 pub struct Mixture {
     mean: DVector<f64>,
@@ -43,7 +45,7 @@ impl Mixture {
     }
 
     fn width(kernel: usize) -> f64 {
-        if kernel % WIDE_EVERY == 0 { WIDE_FACTOR } else { 1.0 }
+        if kernel.is_multiple_of(WIDE_EVERY) { WIDE_FACTOR * WIDTH } else { WIDTH }
     }
 
     pub fn draw(&self, point: &mut Vec<f64>, rng: &mut Rng) {
@@ -65,7 +67,7 @@ impl Mixture {
             let pairs = white.as_slice().iter().zip(&self.centres[kernel * n..]);
             let square: f64 = pairs.map(|(own, centre)| (own - centre) * (own - centre)).sum();
             let width = Self::width(kernel);
-            -0.5 * square / (width * width) - if width > 1.0 { log_volume } else { 0.0 }
+            -0.5 * square / (width * width) - if width > WIDTH { log_volume } else { 0.0 }
         });
         simd::log_sum_exp(&terms)
     }
