@@ -105,7 +105,8 @@ abc_smc <- function(simulate, observed, log_prior, draw_prior, tolerance, ..., p
     draw_prior = check_function(draw_prior, "draw_prior")
   )
   model <- new_search_model(
-    simulate, observed, prior, summary, distance, scale, data, list(lower, upper, constraint), engine
+    simulate, observed, prior, summary, distance, scale, data, list(lower, upper, constraint),
+    engine
   )
   plan <- list(
     draws = check_count(particles, "particles", min = 10), tolerance = check_tolerance(tolerance),
@@ -184,7 +185,8 @@ run_abc_search <- function(model, plan, adjust, seed, cores) {
     run <- unwrap(rust_abc_search(routines, model$support$constraints, plan))
   })
   tolerance <- reached_tolerance(run, plan)
-  as_matrix <- function(values) matrix(values, ncol = length(variables), dimnames = list(NULL, variables))
+  labels <- list(NULL, variables)
+  as_matrix <- function(values) matrix(values, ncol = length(variables), dimnames = labels)
   run$values <- as_matrix(run$values)
   unadjusted <- if (plan$adjust) as_matrix(run$unadjusted)
   if (plan$adjust) warn_of_extrapolation(run$values, unadjusted)

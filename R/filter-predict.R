@@ -98,7 +98,7 @@ simulate_paths <- function(job, nsim, seed, cores) {
   run <- run_filter(job, list(trajectories = nsim, simulates = TRUE), seed, cores)
   warn_of_undefined_paths(run$trajectories)
   paths <- aperm(paths_array(run$trajectories, run$times, run$plan$variables), c(2L, 1L, 3L))
-  columns <- lapply(seq_along(run$plan$variables), function(index) c(paths[, , index], use.names = FALSE))
+  columns <- lapply(seq_along(run$plan$variables), function(index) as.vector(paths[, , index]))
   columns <- c(list(rep(seq_len(nsim), each = length(run$times)), rep(run$times, nsim)), columns)
   list2DF(structure(columns, names = make.unique(c("sim", "time", run$plan$variables))))
 }

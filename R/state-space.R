@@ -5,8 +5,8 @@
 #' with an element for each particle, or a matrix with a row for each. Column names are kept.
 #'
 #' The leading arguments shown below are filled by position, under any name, and a function may
-#' leave out the last of them if it has no others. Further arguments are filled by name: from `data`,
-#' from the `params` of [particle_filter()] and from the unknowns of [pmmh()].
+#' leave out the last of them if it has no others. Further arguments are filled by name from `data`,
+#' the `params` of [particle_filter()] and the unknowns of [pmmh()].
 #'
 #' Compiled functions that treat each particle by itself run in blocks and on threads. One that
 #' looks across particles, as `mean(x)` does, gets them all at once.

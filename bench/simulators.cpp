@@ -27,7 +27,8 @@ double cpp_seir_filter(NumericVector y, int n, double beta, double gamma, double
       double onsets = R::rbinom(p.exposed, onset), recoveries = R::rbinom(p.infectious, recovery);
       p.susceptible -= exposed, p.exposed += exposed - onsets, p.infectious += onsets - recoveries;
       double mu = reporting * onsets + 0.1;
-      total += weight[i] *= std::exp(constant + seen * std::log(mu) - (seen + size) * std::log(mu + size));
+      double log_mass = constant + seen * std::log(mu) - (seen + size) * std::log(mu + size);
+      total += weight[i] *= std::exp(log_mass);
     }
     log_lik += std::log(total);
     for (double& w : weight) w /= total, squares += w * w;

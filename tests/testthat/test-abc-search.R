@@ -13,7 +13,7 @@ beta_sd <- sqrt(9 * 8 / (17^2 * 18))
 test_that("both keep the prior, on every engine", {
   expect_moments(coin_rejection(0), 9 / 17, beta_sd)
   expect_moments(coin_rejection(0, draws = 400, engine = "R"), 9 / 17, beta_sd)
-  fits <- list(coin_smc(), coin_smc(lower = 0, upper = 1), coin_smc(particles = 500, engine = "R"))
+  fits <- list(coin_smc(), coin_smc(lower = 0, upper = 1), coin_smc(particles = 1000, engine = "R"))
   for (fit in fits) {
     expect_weighted_moments(fit, 9 / 17, beta_sd)
     expect_identical(fit$tolerance, 0)
@@ -27,14 +27,15 @@ test_that("bounds cut the prior off", {
 })
 
 test_that("ABC-SMC gives the epidemic's exact posterior, with honest errors", {
-  z <- by_seed(seeds = 1:20, function(seed) {
-    table <- summary(with(course_models(), abc_smc(
-      outbreak, 70, exp_prior, function() rexp(1), 2, particles = 400, seed = seed
-    )))
+  models <- course_models()
+  runs <- by_seed(seeds = 1:20, function(seed) {
+    table <- summary(abc_smc(
+      models$outbreak, 70, models$exp_prior, function() rexp(1), 2, particles = 400, seed = seed
+    ))
     c(table$mean, table$mcse_mean)
   })
-  expect_unbiased(z[1, ], exact_sir_mean(70, tolerance = 2))
-  expect_lt(abs(log(sd(z[1, ]) / mean(z[2, ]))), 3.5 / sqrt(2 * 19))
+  expect_unbiased(runs[1, ], exact_sir_mean(70, tolerance = 2))
+  expect_lt(abs(log(sd(runs[1, ]) / mean(runs[2, ]))), 3.5 / sqrt(2 * 19))
 })
 
 test_that("ABC-SMC needs far fewer simulations than rejection under a wide prior", {
@@ -101,7 +102,8 @@ test_that("scaling stops a large summary from swamping a small one", {
   scaled <- run(scale = TRUE)
   expect_lt(sd(scaled$draws), 0.2)
   expect_equal(scaled$scale / c(1, 1000), c(1, 1), tolerance = 0.15)
-  expect_equal(run(scale = c(noise = scaled$scale[2], signal = scaled$scale[1]))$draws, scaled$draws)
+  by_name <- c(noise = scaled$scale[2], signal = scaled$scale[1])
+  expect_equal(run(scale = by_name)$draws, scaled$draws)
   chain <- abc_mcmc(simulate, c(1, 0), function(mu) 0, 1, tolerance = 1, scale = TRUE, seed = 1)
   expect_equal(chain$scale / c(0.1, 1000), c(1, 1), tolerance = 0.15)
   expect_abort(run(scale = c(1, 2, 3)), "argument", "`scale`")

@@ -63,7 +63,8 @@ test_that("an SEIR epidemic compiles, and its four unknowns are recovered", {
   sys.source(system.file("course", "seir.R", package = "ergodic"), models <- new.env())
   cases <- simulate(models$seir, times = 100, params = models$seir_truth, seed = 1)$y
   fit <- suppressWarnings(classes = "ergodic_warning", pmmh(
-    models$seir, cases, models$seir_prior, list(beta = 0.4, gamma = 0.25, reporting = 0.5, size = 5),
+    models$seir, cases, models$seir_prior,
+    list(beta = 0.4, gamma = 0.25, reporting = 0.5, size = 5),
     lower = 0, upper = list(reporting = 1), particles = 64, chains = 2, warmup = 600, draws = 600,
     thin = 1, engine = "native", seed = 1
   ))

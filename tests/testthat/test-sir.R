@@ -56,7 +56,7 @@ test_that("exact chances equal closed forms and an independent recursion", {
 })
 
 test_that("events come at their rates, and end at the exact final sizes", {
-  events <- sir_events(4000, 1.5, 0.75, 14, infected = 2, recovered = 2, engine = "native", seed = 1)
+  events <- sir_events(4000, 1.5, 0.75, 14, 2, recovered = 2, engine = "native", seed = 1)
   expect_true(all(events$susceptible + events$infected + events$recovered == 14))
   is_last <- !duplicated(events$epidemic, fromLast = TRUE)
   expect_identical(events$infected == 0, is_last)
