@@ -62,3 +62,4 @@ bench:
 	Rscript bench/simulators.R
 	Rscript bench/direct.R
 	Rscript bench/calibration.R
+	Rscript bench/nuts.R $(MODELS)

@@ -2,7 +2,8 @@
 
 # Checks how many chains to run, for how long and from where. Rust's `chains.rs` reads the result,
 # once `seed` and `threads` are added. `model` has `parameters` and their `support`. `chains` is
-# `NULL` if the user left it out.
+# `NULL` if the user left it out. So is `warmup`, which then ends once the tuning has settled.
+# A `resume` added to the plan is a fit's `state`, from which the chains go on with no warm-up.
 plan_chains <- function(model, chains, draws, warmup, thin, chain_inits) {
   parameters <- model$parameters
   if (!is.null(chains)) chains <- check_count(chains, "chains", max = 10000)
@@ -29,7 +30,8 @@ plan_chains <- function(model, chains, draws, warmup, thin, chain_inits) {
     abort_argument("chain_inits", wanted, chain_inits)
   }
   list(
-    chains = chains, draws = draws, warmup = check_count(warmup, "warmup", min = 0),
+    chains = chains, draws = draws, warmup = check_count(warmup %||% 1000, "warmup", min = 0),
+    stops_early = is.null(warmup),
     thin = check_count(thin, "thin"), starts = starts, disperse = is.null(chain_inits),
     attributes = attributes
   )
@@ -166,8 +168,9 @@ new_chain_fit <- function(run, method, routines, kernel, plan, ..., checks = TRU
     acceptance = run$acceptance, undefined = run$undefined, evaluations = sum(run$evaluations),
     divergences = run$trajectories$divergences, max_depth_hits = run$trajectories$cut_short,
     trajectories = if (!is.null(run$trajectories)) list2DF(run$trajectories$columns),
-    tuning = report_tuning(run$tuning, kernel), warmup = plan$warmup, thin = plan$thin,
-    seed = plan$seed, ...
+    tuning = report_tuning(run$state$tuning, kernel), warmup = run$warmup %||% plan$warmup,
+    rescues = run$rescues, thin = plan$thin, seed = plan$seed,
+    state = c(run$state, list(kernel = kernel)), ...
   )
   if (checks) check_fit(fit, kernel$kind) else fit
 }
@@ -178,11 +181,16 @@ report_tuning <- function(tuning, kernel) {
     return(NULL)
   }
   factor <- tuning$factor
-  if (tuning$is_dense) factor <- matrix(factor, sqrt(length(factor)))
   if (uses_gradient(kernel)) {
-    mass <- if (tuning$is_dense) chol2inv(t(factor)) else 1 / factor^2
+    mass <- if (is.matrix(factor)) {
+      chol2inv(t(factor))
+    } else if (is.null(tuning$left)) {
+      1 / factor^2
+    } else {
+      list(scales = factor, left = tuning$left, right = tuning$right)
+    }
     c(list(step_size = tuning$step_size, mass = mass), n_steps = kernel$given_steps)
-  } else if (tuning$is_dense) {
+  } else if (is.matrix(factor)) {
     list(proposal_cov = tcrossprod(tuning$step_size * factor))
   } else {
     list(proposal_sd = tuning$step_size * factor)

@@ -52,6 +52,8 @@ fit_draws <- function(fit) {
 #' * `evaluations`: all evaluations of the density, its gradient or the simulator, warm-up and
 #'   searches included.
 #' * `tuning`: the tuning values that were used, named as the sampler's arguments.
+#' * `rescues`: how often warm-up restarted a stranded chain, if it did. See [adaptation].
+#' * `state`: where each chain ended, with its random stream and the kernel.
 #' * `target`: the model, with a snapshot of the variables and helpers that it read.
 #' * `method`, `warmup`, `thin` and `seed`: how the draws were made.
 #' * `modes`: if the search for missed modes found several, a data frame of each one's estimated

@@ -4,9 +4,10 @@
 #' next state from along it. It needs no tuning values, and is the sampler to try first on a smooth
 #' density. It makes local moves, and can stay in the mode nearest to its start.
 #'
-#' A trajectory *diverges* where the density curves too sharply for the step size, and the draws may
-#' then miss that region. Raise `target_accept`, or write the model so that the scale of one
-#' parameter does not depend on another. A trajectory that meets a log density of `-Inf` just ends.
+#' Where the density curves too sharply for the step size, a step is taken again in up to eight
+#' pieces. If even those are too long, the trajectory *diverges*, and the draws may miss that
+#' region. Raise `target_accept`, or write the model so that the scale of one parameter does not
+#' depend on another. A trajectory that meets a log density of `-Inf` just ends.
 #'
 #' @inheritParams hmc
 #' @param target_accept The mean acceptance probability that the step size is tuned to. A higher one
@@ -20,7 +21,9 @@
 #'   and `lp__`. `bayesplot::nuts_params()` and `bayesplot::log_posterior()` read it from the fit.
 #' @references Hoffman and Gelman (2014), "The No-U-Turn Sampler", *Journal of Machine Learning
 #'   Research* 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
-#'   arXiv:1701.02434.
+#'   arXiv:1701.02434. Bou-Rabee, Carpenter, Kleppe and Liu (2025), "The Within-Orbit Adaptive
+#'   Leapfrog No-U-Turn Sampler", arXiv:2506.18746.
+#' @seealso [adaptation], for what warm-up does.
 #' @examples
 #' stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))
 #' fit <- nuts(stopping, init = list(a = 0, b = 0, sigma = 1), lower = list(sigma = 0), seed = 1)
@@ -31,7 +34,7 @@ nuts <- function(x, ..., target_accept = 0.8, max_depth = 10, chains = NULL, dra
                  warmup = NULL, thin = 1, chain_inits = NULL, seed = NULL, cores = NULL) {
   target <- as_target(x, ...)
   kernel <- nuts_kernel(target_accept, max_depth)
-  plan <- plan_chains(target, chains, draws, warmup %||% 1000, thin, chain_inits)
+  plan <- plan_chains(target, chains, draws, warmup, thin, chain_inits)
   run_chains(target, "No-U-turn sampler", kernel, plan, seed, cores)
 }
 

@@ -16,10 +16,12 @@
 #'   `init` or `engine`. Only `init` may go without its name.
 #' @param step_size The length of a leapfrog step.
 #' @param n_steps The number of leapfrog steps in each iteration.
-#' @param mass The covariance of the momentum: a matrix, or its diagonal.
+#' @param mass The covariance of the momentum: a matrix, its diagonal, or a low-rank one from a
+#'   fit's `tuning` (see [adaptation]).
 #' @param chains The number of chains; by default 4, or as many as there are `chain_inits`.
 #' @param draws The number of draws that each chain keeps.
-#' @param warmup The number of iterations before those, which are dropped.
+#' @param warmup The number of iterations before those, which are dropped. By default 1000, or fewer
+#'   if the [adaptation] settles.
 #' @param thin One iteration in every `thin` is kept.
 #' @param chain_inits A list with a start for each chain, or a matrix with a row for each. By
 #'   default the first chain starts at `init`, and the others at random points around it.
@@ -39,28 +41,32 @@
 #' fit$acceptance
 #' @export
 hmc <- function(x, ..., step_size = NULL, n_steps = NULL, mass = NULL, chains = NULL, draws = 1000,
-                warmup = 1000, thin = 1, chain_inits = NULL, seed = NULL, cores = NULL) {
+                warmup = NULL, thin = 1, chain_inits = NULL, seed = NULL, cores = NULL) {
   target <- as_target(x, ...)
   if (!is.null(n_steps)) n_steps <- check_count(n_steps, "n_steps")
   kernel <- hamiltonian_kernel(step_size, n_steps, mass, target)
   kernel$given_steps <- n_steps
-  plan <- plan_chains(target, chains, draws, warmup %||% 1000, thin, chain_inits)
+  plan <- plan_chains(target, chains, draws, warmup, thin, chain_inits)
   run_chains(target, "Hamiltonian Monte Carlo", kernel, plan, seed, cores)
 }
 
 #' @rdname hmc
 #' @export
-mala <- function(x, ..., step_size = NULL, mass = NULL, chains = NULL, draws = 1000, warmup = 1000,
+mala <- function(x, ..., step_size = NULL, mass = NULL, chains = NULL, draws = 1000, warmup = NULL,
                  thin = 1, chain_inits = NULL, seed = NULL, cores = NULL) {
   target <- as_target(x, ...)
   kernel <- hamiltonian_kernel(step_size, 1, mass, target)
-  plan <- plan_chains(target, chains, draws, warmup %||% 1000, thin, chain_inits)
+  plan <- plan_chains(target, chains, draws, warmup, thin, chain_inits)
   run_chains(target, "Metropolis-adjusted Langevin algorithm", kernel, plan, seed, cores)
 }
 
 hamiltonian_kernel <- function(step_size, n_steps, mass, target) {
   if (!is.null(step_size)) step_size <- check_positive(step_size, "step_size")
   dimension <- target$support$dimension
+  kernel <- list(kind = "hamiltonian", step_size = step_size, n_steps = n_steps)
+  if (is.list(mass) && is.matrix(mass[["left"]])) {
+    return(c(kernel, check_low_rank(mass, dimension)))
+  }
   mass <- match_variables(mass, "mass", target)
   # Kernels take a factor of the mass's inverse.
   factor <- if (length(dim(mass)) == 2L && nrow(mass) > 1L) {
@@ -68,7 +74,19 @@ hamiltonian_kernel <- function(step_size, n_steps, mass, target) {
   } else if (!is.null(mass)) {
     1 / sqrt(check_scales(mass, "mass", dimension))
   }
-  list(kind = "hamiltonian", step_size = step_size, n_steps = n_steps, factor = factor)
+  c(kernel, list(factor = factor))
+}
+
+check_low_rank <- function(mass, dimension) {
+  scales <- check_scales(mass[["scales"]], "mass$scales", dimension)
+  sides <- mass[c("left", "right")]
+  fits <- function(x) {
+    is.double(x) && identical(dim(x), c(as.integer(dimension), ncol(mass$left))) && all(is.finite(x))
+  }
+  is_valid <- all(vapply(sides, fits, NA)) && ncol(mass$left) > 0 &&
+    rcond(diag(ncol(mass$left)) + crossprod(mass$right, mass$left / scales)) > 1e-14
+  if (!is_valid) abort_argument("mass", "a low-rank mass as in a fit's `tuning`", mass)
+  c(list(factor = scales), sides)
 }
 
 #' Metropolis-Hastings

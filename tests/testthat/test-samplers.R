@@ -2,7 +2,7 @@
 sample_quietly <- function(sampler, ..., seed = 1) {
   suppressMessages(sampler(..., seed = seed), classes = "ergodic_fallback")
 }
-samplers <- list(hmc = hmc, mala = mala, mh = mh)
+samplers <- list(nuts = nuts, hmc = hmc, mala = mala, mh = mh)
 
 sigma <- matrix(c(4, 1.6, 1.6, 1), 2)
 precision <- solve(sigma)
@@ -11,7 +11,7 @@ with_product <- function(x) cbind(x, (x[, 1] - 1) * (x[, 2] + 2))
 
 test_that("each sampler finds a correlated normal, with its own tuning or ours", {
   settings <- list(
-    list(hmc), list(mala), list(mh),
+    list(nuts), list(nuts, max_depth = 2), list(hmc), list(mala), list(mh),
     list(hmc, step_size = 0.4, n_steps = 7), list(hmc, step_size = 0.4), list(hmc, n_steps = 4),
     list(hmc, step_size = 0.5, n_steps = 3, mass = precision), list(hmc, mass = c(0.25, 1)),
     list(mala, step_size = 1.2, mass = precision), list(mala, step_size = 0.7, thin = 5),
@@ -50,7 +50,7 @@ test_that("given tuning values are used exactly", {
 })
 
 test_that("a fit's tuning can be given to another run", {
-  for (sampler in samplers) {
+  for (sampler in list(hmc, mala, mh)) {
     first <- sample_quietly(sampler, tilted, c(0, 0))
     again <- do.call(sample_quietly, c(list(sampler, tilted, c(0, 0), seed = 2), first$tuning))
     expect_equal(again$tuning, first$tuning)
@@ -150,8 +150,8 @@ test_that("tuning survives poor starts and scales", {
     expect_moments(sample_quietly(sampler, standard_normal, c(0, 1e-12)), c(0, 0), c(1, 1))
     fit <- sample_quietly(sampler, function(x) 3 * x - exp(x), 30, draws = 2000)
     expect_moments(fit, 0.922784, sqrt(0.394934))
-    fit <- sample_quietly(sampler, function(x) -sum((x / c(1e-5, 1e5))^2) / 2, c(0, 0))
-    expect_moments(fit, c(0, 0), c(1e-5, 1e5))
+    fit <- sample_quietly(sampler, function(x) -sum((x / c(1e-6, 1e6))^2) / 2, c(0, 0))
+    expect_moments(fit, c(0, 0), c(1e-6, 1e6))
   }
 })
 

@@ -7,6 +7,7 @@ use ergodic_inference::{Constraint, Error, Interrupt, Result, Transform, Transfo
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
+use crate::checkpoint;
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::routine::Routine;
@@ -29,11 +30,19 @@ pub fn read_transform(constraints: &Robj) -> Transform {
     }))
 }
 
-/// Reads a kernel's `factor`: standard deviations, or a lower Cholesky factor, or `NULL`.
+/// Reads a kernel's `factor`: standard deviations, or a lower Cholesky factor, or `NULL`. With
+/// `left` and `right`, it is the diagonal part of a low-rank factor.
 pub fn read_metric(kernel: &Robj) -> Option<Metric> {
     let is_dense = kernel.optional("factor")?.is_matrix();
     let factor = kernel.numbers("factor");
-    Some(if is_dense { Metric::from_factor(&factor) } else { Metric::Diagonal(factor) })
+    Some(if is_dense {
+        Metric::from_factor(&factor)
+    } else if kernel.optional("left").is_some() {
+        let [left, right] = ["left", "right"].map(|name| kernel.numbers(name));
+        Metric::LowRank { scales: factor, left, right }
+    } else {
+        Metric::Diagonal(factor)
+    })
 }
 
 /// Each chain's first position, from the `starts` of R's `plan_chains()`.
@@ -113,7 +122,7 @@ fn report_trajectories<M, K>(chains: &[Chain<M, K>]) -> Robj {
     list!(columns = columns, divergences = divergences, cut_short = cut_short).into()
 }
 
-/// What R's `new_chain_fit()` reads. All chains leave warm-up with the same tuning.
+/// What R's `new_chain_fit()` reads.
 pub fn report<M, K: Kernel<M>>(draws: Robj, chains: &mut [Chain<M, K>]) -> List {
     let by_chain = |figure: fn(&mcmc::Tally) -> f64| -> Vec<f64> {
         chains.iter().map(|chain| figure(&chain.tally)).collect()
@@ -121,21 +130,13 @@ pub fn report<M, K: Kernel<M>>(draws: Robj, chains: &mut [Chain<M, K>]) -> List 
     let acceptance = by_chain(mcmc::Tally::acceptance);
     let undefined = by_chain(|tally| tally.undefined as f64);
     let evaluations = by_chain(|tally| tally.evaluations as f64);
-    let tuning = chains[0].kernel.tuning().map(|tuning| {
-        let factor = match &tuning.metric {
-            Metric::Diagonal(scales) => scales,
-            Metric::Dense { lower, .. } => lower,
-        };
-        let is_dense = matches!(tuning.metric, Metric::Dense { .. });
-        list!(step_size = tuning.step_size, factor = factor, is_dense = is_dense)
-    });
     list!(
         draws = draws,
         acceptance = acceptance,
         undefined = undefined,
         evaluations = evaluations,
         trajectories = report_trajectories(chains),
-        tuning = tuning.map_or_else(Robj::default, Robj::from)
+        state = checkpoint::save(chains)
     )
 }
 
@@ -160,8 +161,17 @@ fn run<K: Kernel<Transformed<Routine>> + Send>(
     let length = settings.draws * chains.len() * transform.width();
     let mut draws = host::allocate(length, &plan.list("attributes"))?;
     let output = draws.as_real_slice_mut().expect("the draws are doubles");
-    mcmc::run(&mut chains, settings, output, workers)?;
-    Ok(report(draws, &mut chains))
+    let warmed = if let Some(state) = plan.optional("resume") {
+        checkpoint::restore(&mut chains, &state)?;
+        mcmc::sample(&mut chains, settings.draws, settings.thin, output, workers)?;
+        mcmc::Warmed::default()
+    } else {
+        mcmc::run_with(&mut chains, settings, plan.flag("stops_early"), output, workers)?
+    };
+    let mut fields: Vec<_> = report(draws, &mut chains).iter().collect();
+    fields.push(("warmup", (warmed.iterations as f64).into()));
+    fields.extend((warmed.rescues > 0).then(|| ("rescues", (warmed.rescues as f64).into())));
+    Ok(List::from_pairs(fields))
 }
 
 #[extendr]

@@ -4,6 +4,7 @@ mod abc;
 mod abc_search;
 mod approximate;
 pub mod chains;
+mod checkpoint;
 mod compile;
 mod diagnostics;
 mod direct;

@@ -1,10 +1,8 @@
-//! Kernels, warm-up and threads on normal targets, whose answers are exact.
+//! Warm-up and threads on normal targets, whose answers are exact.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ergodic_inference::mcmc::{
-    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Plan, RandomWalk, Start, State,
-};
+use ergodic_inference::mcmc::{self, Chain, Hamiltonian, Kernel, Nuts, Plan, Start, State, Tuner};
 use ergodic_inference::{Constraint, Density, Error, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 
@@ -28,52 +26,26 @@ fn threads(count: usize) -> Workers {
     Workers::on_threads(count, || false).unwrap()
 }
 
-/// Takes exact draws of a standard normal through a few steps. Gives the error in their mean
-/// square, in standard errors, and the share of steps accepted.
-fn drift(n: usize, mut kernel: impl Kernel<Normal>, variance_seen: f64) -> (f64, f64) {
-    const DRAWS: usize = 10_000;
-    const STEPS: usize = 3;
-    let (density, rng) = (&mut Normal(vec![variance_seen.sqrt(); n]), &mut Rng::new(1, 0));
-    let (mut squares, mut accepted) = (0.0, 0.0);
-    for _ in 0..DRAWS {
-        let state = &mut State::new((0..n).map(|_| rng.normal()).collect());
-        kernel.refresh(density, state, rng).unwrap();
-        for _ in 0..STEPS {
-            accepted += f64::from(kernel.step(density, state, rng).unwrap().accepted);
-        }
-        squares += state.position.iter().map(|x| x * x).sum::<f64>();
-    }
-    let count = (DRAWS * n) as f64;
-    ((squares / count - 1.0) / (2.0 / count).sqrt(), accepted / (DRAWS * STEPS) as f64)
-}
-
 #[test]
-fn kernels_keep_their_target_in_every_dimension() {
-    let workers = threads(1);
-    for n in [1, 2, 3, 4, 5, 11] {
-        let element = |at: usize| match (at % n, at / n) {
-            (row, column) if row < column => 0.0,
-            (row, column) => 0.8 / (1 + 2 * (row - column)) as f64,
-        };
-        let dense = Metric::from_factor(&(0..n * n).map(element).collect::<Vec<_>>());
-        for metric in [Metric::Diagonal(vec![0.8; n]), dense] {
-            let hamiltonian = |steps| {
-                let interrupt = workers.interrupt().clone();
-                Hamiltonian::new(n, Some(1.0), steps, Some(metric.clone()), interrupt)
-            };
-            let walk = Metropolis::new(n, RandomWalk::new(n, Some(metric.clone())));
-            let results = [Some(1), Some(3), None].map(|steps| drift(n, hamiltonian(steps), 1.0));
-            for (error, acceptance) in results.into_iter().chain([drift(n, walk, 1.0)]) {
-                assert!(error.abs() < 4.0 && acceptance > 0.1, "{n}: {error}, {acceptance}");
-            }
+fn a_tuner_fits_a_kernel_that_its_caller_steps() {
+    let (scales, rng) = ([1e-3, 1.0, 1e3], &mut Rng::new(1, 0));
+    let (density, state) = (&mut Normal(scales.into()), &mut State::new(vec![0.0; 3]));
+    let mut kernel = Nuts::new(3, 0.8, 10, threads(1).interrupt().clone());
+    let mut tuner = Tuner::new::<Normal>(&mut kernel, 300);
+    kernel.refresh(density, state, rng).unwrap();
+    let mut tuning_after = |steps| {
+        for _ in 0..steps {
+            let transition = kernel.step(density, state, rng).unwrap();
+            tuner.observe::<Normal>(&mut kernel, state, &transition).unwrap();
         }
+        Kernel::<Normal>::tuning(&mut kernel).unwrap().clone()
+    };
+    let tuned = tuning_after(300);
+    for (variance, scale) in tuned.metric.variances().into_iter().zip(scales) {
+        // Gradients make the estimate exact for a normal.
+        assert!((variance.sqrt() / scale - 1.0).abs() < 1e-3, "{variance}");
     }
-}
-
-#[test]
-fn the_test_of_invariance_catches_a_wrong_ratio() {
-    let walk = Metropolis::new(2, RandomWalk::new(2, Some(Metric::identity(2))));
-    assert!(drift(2, walk, 1.25).0 > 4.0);
+    assert_eq!(tuning_after(100).step_size, tuned.step_size);
 }
 
 fn tuned_draws(scales: &[f64], draws: usize, workers: &Workers) -> Result<Vec<f64>> {

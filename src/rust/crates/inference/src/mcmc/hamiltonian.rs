@@ -9,8 +9,8 @@ use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{fill_normal, for_dimension, squared_norm};
 use crate::{Density, Interrupt, Result};
 
-/// The most steps in a trajectory whose length is left to us.
-const MOST_STEPS: u64 = 1024;
+/// A trajectory whose length is left to us has at most 2 to this power of steps.
+const MOST_DOUBLINGS: u32 = 10;
 
 #[derive(Clone)]
 pub struct Hamiltonian {
@@ -34,6 +34,10 @@ impl Hamiltonian {
         let first_step = (dimension as f64).powf(-0.25);
         let mut tuning = Tuning::new(dimension, step_size, metric, first_step, target);
         tuning.measures_reach = n_steps.is_none();
+        tuning.has_gradient = true;
+        // Short trajectories diffuse, over a distance of about 1.5.
+        tuning.pace =
+            n_steps.map_or(1.0, |steps| (1.5 / (steps as f64 * first_step)).powi(2)).max(1.0);
         Self { tuning, n_steps, end: Particle::new(dimension), interrupt }
     }
 
@@ -41,44 +45,21 @@ impl Hamiltonian {
     /// trajectories cannot all return to where they began.
     #[inline(always)]
     fn schedule(&self, rng: &mut Rng) -> (f64, u64) {
-        let Tuning { step_size, reach, adapts_step_size, .. } = self.tuning;
+        let Tuning { step_size, reach, clearance, most_doublings, adapts_step_size, .. } =
+            self.tuning;
         match self.n_steps {
             Some(steps) if steps == 1 || !adapts_step_size => (step_size, steps),
             Some(steps) => (step_size * (0.7 + 0.6 * rng.uniform()), steps),
             None => {
                 // A quarter turn of the widest direction gives an independent draw of a normal.
-                let time = FRAC_PI_2 * reach * (0.5 + rng.uniform());
-                (step_size, ((time / step_size).ceil() as u64).clamp(1, MOST_STEPS))
+                let time = FRAC_PI_2 * reach * clearance * (0.5 + rng.uniform());
+                (
+                    step_size,
+                    ((time / step_size).ceil() as u64)
+                        .clamp(1, 1 << most_doublings.min(MOST_DOUBLINGS)),
+                )
             }
         }
-    }
-
-    /// Moves `end` by `steps` leapfrog steps, and returns how many gradients that
-    /// took. A trajectory that leaves the finite numbers stops there, with no density.
-    #[inline(always)]
-    fn leapfrog(
-        &mut self,
-        n: usize,
-        (step_size, steps): (f64, u64),
-        density: &mut impl Density,
-        rng: &mut Rng,
-    ) -> Result<u64> {
-        let (end, metric) = (&mut self.end, &self.tuning.metric);
-        let mut kick = 0.5 * step_size;
-        for taken in 0..steps {
-            end.kick(n, metric, kick);
-            if !end.drift(n, metric, step_size) {
-                return Ok(taken);
-            }
-            if taken + 1 < steps {
-                self.interrupt.check()?;
-                density.gradient(&end.state.position[..n], &mut end.state.gradient[..n], rng)?;
-                kick = step_size;
-            }
-        }
-        end.state.differentiate(density, rng)?;
-        end.kick(n, metric, 0.5 * step_size);
-        Ok(steps)
     }
 
     #[inline(always)]
@@ -93,7 +74,8 @@ impl Hamiltonian {
         let start = state.log_density - 0.5 * squared_norm(&self.end.momentum[..n]);
         self.end.state.copy_from(n, state);
 
-        let evaluations = self.leapfrog(n, self.schedule(rng), density, rng)?;
+        let (metric, course) = (&self.tuning.metric, self.schedule(rng));
+        let evaluations = self.end.leapfrog(n, metric, course, density, rng, &self.interrupt)?;
         // An infinite density settles the matter, whatever its gradient did to the momentum.
         let mut log_ratio = self.end.state.log_density;
         if log_ratio.is_finite() {

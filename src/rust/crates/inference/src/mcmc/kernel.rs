@@ -56,6 +56,8 @@ pub struct Trajectory {
     pub depth: u32,
     pub steps: u32,
     pub is_divergent: bool,
+    /// It ended where the density is zero or undefined.
+    pub met_wall: bool,
     /// It reached the greatest depth before it turned.
     pub is_cut_short: bool,
 }

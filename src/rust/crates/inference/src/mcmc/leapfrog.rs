@@ -3,8 +3,8 @@
 use ergodic_math::Rng;
 
 use super::{Metric, State};
-use crate::vector::all_finite;
-use crate::{Buffer, Density, Result};
+use crate::vector::{all_finite, squared_norm};
+use crate::{Buffer, Density, Interrupt, Result};
 
 /// A point on a trajectory. Kicks and drifts alternate, and the half kicks between two drifts merge
 /// into one, so the momentum is usually half a step away from the position.
@@ -38,6 +38,46 @@ impl Particle {
         }
         is_finite
     }
+
+    /// Takes whole steps, and returns how many gradients that took. A trajectory that leaves the
+    /// finite numbers stops there, with no density.
+    #[inline(always)]
+    pub fn leapfrog(
+        &mut self,
+        n: usize,
+        metric: &Metric,
+        (step_size, steps): (f64, u64),
+        density: &mut impl Density,
+        rng: &mut Rng,
+        interrupt: &Interrupt,
+    ) -> Result<u64> {
+        let mut kick = 0.5 * step_size;
+        for taken in 0..steps {
+            self.kick(n, metric, kick);
+            if !self.drift(n, metric, step_size) {
+                return Ok(taken);
+            }
+            if taken + 1 < steps {
+                interrupt.check()?;
+                density.gradient(&self.state.position[..n], &mut self.state.gradient[..n], rng)?;
+                kick = step_size;
+            }
+        }
+        self.state.differentiate(density, rng)?;
+        self.kick(n, metric, 0.5 * step_size);
+        Ok(steps)
+    }
+
+    /// The Hamiltonian after whole steps. An infinite density settles it, whatever its gradient did
+    /// to the momentum.
+    pub fn energy(&self) -> f64 {
+        let potential = -self.state.log_density;
+        if potential.is_finite() {
+            potential + 0.5 * squared_norm(&self.momentum)
+        } else {
+            potential
+        }
+    }
 }
 
 impl State {
@@ -53,8 +93,15 @@ impl State {
 
     #[inline(always)]
     pub(super) fn copy_from(&mut self, n: usize, other: &Self) {
-        self.position[..n].copy_from_slice(&other.position[..n]);
-        self.gradient[..n].copy_from_slice(&other.gradient[..n]);
+        // Values that were just written one by one are quickest to read one by one.
+        if n <= 4 {
+            for at in 0..n {
+                (self.position[at], self.gradient[at]) = (other.position[at], other.gradient[at]);
+            }
+        } else {
+            self.position.copy_blocks(&other.position);
+            self.gradient.copy_blocks(&other.gradient);
+        }
         self.log_density = other.log_density;
     }
 }

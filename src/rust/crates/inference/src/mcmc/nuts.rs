@@ -3,6 +3,7 @@
 
 use ergodic_math::{Rng, simd};
 
+use super::halving::{Halving, stands};
 use super::kernel::refuse_infinity;
 use super::leapfrog::Particle;
 use super::{Kernel, State, Trajectory, Transition, Tuning};
@@ -11,6 +12,8 @@ use crate::{Buffer, Density, Interrupt, Result};
 
 /// An error in energy beyond this means that the integrator has come off the trajectory.
 const DIVERGENCE: f64 = 1000.0;
+/// Shorter steps only put off meeting a wall, so it counts as this share of the target acceptance.
+const WALL_CREDIT: f64 = 0.7;
 /// Weights are rescaled before their logs pass this.
 const LARGEST_LOG_WEIGHT: f64 = 300.0;
 
@@ -26,6 +29,7 @@ pub struct Nuts {
     spans: Vec<Span>,
     /// The draw from the extension.
     candidate: State,
+    halving: Halving,
     last: Trajectory,
     interrupt: Interrupt,
 }
@@ -41,18 +45,21 @@ struct Span {
 /// The running totals of one trajectory. A point's weight is `exp(reference - energy)`.
 struct Totals {
     start_energy: f64,
+    end_energies: [f64; 2],
     reference: f64,
     weight: f64,
     extension_weight: f64,
     candidate_energy: f64,
+    /// The sum of the points' acceptance probabilities, and the number of points.
     acceptance: f64,
+    points: f64,
 }
 
 impl Nuts {
     pub const TARGET_ACCEPTANCE: f64 = 0.8;
     pub const MAX_DEPTH: u32 = 10;
 
-    /// A trajectory has fewer than `2^max_depth` steps. Warm-up tunes the step size and the metric.
+    /// A trajectory has at most `2^max_depth` points. Warm-up tunes the step size and the metric.
     pub fn new(
         dimension: usize,
         target_acceptance: f64,
@@ -62,13 +69,15 @@ impl Nuts {
         let first_step = (dimension as f64).powf(-0.25);
         let (particle, zeros) = (Particle::new(dimension), Buffer::zeros(dimension));
         let span = Span { first: zeros.clone(), last: zeros.clone(), sum: zeros.clone() };
+        let tuning = Tuning::new(dimension, None, None, first_step, target_acceptance);
         Self {
-            tuning: Tuning::new(dimension, None, None, first_step, target_acceptance),
+            tuning: Tuning { has_gradient: true, ..tuning },
             max_depth,
             candidate: particle.state.clone(),
             ends: [particle.clone(), particle],
             momentum: zeros,
             spans: vec![span; max_depth as usize + 1],
+            halving: Halving::new(dimension, interrupt.clone()),
             last: Trajectory::default(),
             interrupt,
         }
@@ -95,12 +104,16 @@ impl Nuts {
         0.5 * total(squares) - state.log_density
     }
 
+    fn time(&self, side: usize) -> f64 {
+        if side == 0 { self.tuning.step_size } else { -self.tuning.step_size }
+    }
+
     /// Takes one leapfrog step from an end, and gives the energy there.
     #[inline(always)]
     fn advance(&mut self, side: usize, density: &mut impl Density, rng: &mut Rng) -> Result<f64> {
-        let Tuning { metric, step_size, .. } = &self.tuning;
+        let (metric, time) = (&self.tuning.metric, self.time(side));
         let (end, n) = (&mut self.ends[side], self.momentum.len());
-        let time = if side == 0 { *step_size } else { -step_size };
+        self.halving.origin.state.copy_from(n, &end.state);
         self.interrupt.check()?;
         self.last.steps += 1;
         if !end.drift(n, metric, time) {
@@ -108,7 +121,6 @@ impl Nuts {
         }
         end.state.differentiate(density, rng)?;
         if !end.state.log_density.is_finite() {
-            refuse_infinity(end.state.log_density)?;
             return Ok(-end.state.log_density);
         }
         self.momentum.copy_blocks(&end.momentum);
@@ -119,6 +131,24 @@ impl Nuts {
             squares += *momentum * *momentum;
         }
         Ok(0.5 * total(squares) - end.state.log_density)
+    }
+
+    /// Takes the last step again, in pieces. It began at the last point of `spans[top]`.
+    #[cold]
+    fn retake(
+        &mut self,
+        side: usize,
+        top: usize,
+        density: &mut impl Density,
+        rng: &mut Rng,
+    ) -> Result<Option<f64>> {
+        let (metric, time, end) = (&self.tuning.metric, self.time(side), &mut self.ends[side]);
+        self.halving.origin.momentum.copy_blocks(&self.spans[top].last);
+        let energy =
+            self.halving.retake(end, (metric, time), &mut self.last.steps, density, rng)?;
+        self.momentum.copy_blocks(&end.momentum);
+        end.kick(self.momentum.len(), metric, 0.5 * time);
+        Ok(energy)
     }
 
     /// Builds an extension of `2^depth` points in `spans[1]`, and draws `candidate` from it. False
@@ -132,15 +162,31 @@ impl Nuts {
         rng: &mut Rng,
     ) -> Result<bool> {
         totals.extension_weight = 0.0;
+        // Chains on their way in lose energy fast, and halving would only slow them.
+        let is_exploring = self.tuning.most_doublings < u32::MAX;
         let mut top = 0;
         for point in 0..1_u32 << self.last.depth {
-            let energy = self.advance(side, density, rng)?;
+            totals.points += 1.0;
+            let whole = self.advance(side, density, rng);
+            let is_whole = stands(&whole, totals.end_energies[side]) || is_exploring;
+            let taken = if is_whole { Some(whole?) } else { self.retake(side, top, density, rng)? };
+            let Some(energy) = taken else { return Ok(false) };
+            refuse_infinity(-energy)?;
             if energy.is_nan() || energy - totals.start_energy > DIVERGENCE {
                 // A wall of zero density ends a trajectory, but is no fault of the integrator.
-                self.last.is_divergent = self.ends[side].state.log_density != f64::NEG_INFINITY;
+                self.last.is_divergent = energy != f64::INFINITY;
+                if !self.last.is_divergent && !is_exploring {
+                    totals.acceptance += WALL_CREDIT * self.tuning.target_acceptance;
+                }
+                self.last.met_wall = !self.ends[side].state.log_density.is_finite();
                 return Ok(false);
             }
             let weight = totals.add(energy);
+            totals.end_energies[side] = energy;
+            // A halved step counts as rejected, so that warm-up keeps such steps rare.
+            if is_whole {
+                totals.acceptance += if energy <= totals.start_energy { 1.0 } else { weight };
+            }
             if point == 0 || rng.uniform() * totals.extension_weight < weight {
                 self.candidate.copy_from(self.momentum.len(), &self.ends[side].state);
                 totals.candidate_energy = energy;
@@ -217,13 +263,13 @@ impl Nuts {
             if self.join_turns(0) {
                 break;
             }
-            if self.last.depth == self.max_depth {
+            if self.last.depth == self.max_depth.min(self.tuning.most_doublings) {
                 self.last.is_cut_short = true;
                 break;
             }
         }
         self.last.log_density = state.log_density;
-        self.last.acceptance = totals.acceptance / f64::from(self.last.steps);
+        self.last.acceptance = totals.acceptance / totals.points;
         let evaluations = self.last.steps.into();
         Ok(Transition { accepted, log_ratio: self.last.acceptance.ln(), evaluations })
     }
@@ -242,11 +288,13 @@ impl Totals {
     fn new(energy: f64) -> Self {
         Self {
             start_energy: energy,
+            end_energies: [energy; 2],
             reference: energy,
             weight: 1.0,
             extension_weight: 0.0,
             candidate_energy: energy,
             acceptance: 0.0,
+            points: 0.0,
         }
     }
 
@@ -261,7 +309,6 @@ impl Totals {
         }
         let weight = (self.reference - energy).exp();
         self.extension_weight += weight;
-        self.acceptance += if energy <= self.start_energy { 1.0 } else { weight };
         weight
     }
 }

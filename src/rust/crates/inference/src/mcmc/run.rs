@@ -1,7 +1,8 @@
 //! A whole run on a density: start the chains, warm them up, sample, and look for signs that the
 //! density is improper.
 
-use super::{Chain, Kernel, Model, State, sample, warm_up};
+use super::adapt::implausible_change;
+use super::{Chain, Kernel, Metric, Model, State, Tuning, WarmUp, Warmed, sample};
 use crate::vector::all_finite;
 use crate::{Density, Error, Result, Workers};
 
@@ -28,6 +29,17 @@ pub fn run<M: Density + Model + Send, K: Kernel<M> + Send>(
     output: &mut [f64],
     workers: &Workers,
 ) -> Result<()> {
+    run_with(chains, plan, false, output, workers).map(drop)
+}
+
+/// As [`run`]. With `stops_early`, the plan's warm-up is only the most that may be taken.
+pub fn run_with<M: Density + Model + Send, K: Kernel<M> + Send>(
+    chains: &mut [Chain<M, K>],
+    plan: Plan,
+    stops_early: bool,
+    output: &mut [f64],
+    workers: &Workers,
+) -> Result<Warmed> {
     workers.run(|| {
         for (index, chain) in chains.iter_mut().enumerate() {
             chain.refresh()?;
@@ -37,9 +49,14 @@ pub fn run<M: Density + Model + Send, K: Kernel<M> + Send>(
             }
         }
         let starts: Vec<_> = chains.iter().map(|chain| chain.state.clone()).collect();
-        warm_up(chains, plan.warmup, workers)?;
+        if plan.warmup > 0 {
+            chains[0].probe_scales(workers)?;
+        }
+        let warm_up = WarmUp { iterations: plan.warmup, stops_early, rescues: true };
+        let warmed = warm_up.run(chains, workers)?;
         sample(chains, plan.draws, plan.thin, output, workers)?;
-        chains.iter_mut().zip(&starts).try_for_each(|(chain, start)| check_proper(chain, start))
+        chains.iter_mut().zip(&starts).try_for_each(|(chain, start)| check_proper(chain, start))?;
+        Ok(warmed)
     })
 }
 
@@ -60,11 +77,6 @@ fn check_start(state: &State, index: usize) -> Result<()> {
         return Ok(());
     };
     Err(Error::new("start", message))
-}
-
-/// A change in log density that a chain at equilibrium would hardly ever show.
-fn implausible_change(dimension: usize) -> f64 {
-    10.0 + 2.0 * dimension as f64
 }
 
 impl<M, K: Kernel<M>> Chain<M, K> {
@@ -94,6 +106,48 @@ impl<M, K: Kernel<M>> Chain<M, K> {
     }
 }
 
+impl<M: Density, K: Kernel<M>> Chain<M, K> {
+    /// Gives a kernel that has no gradients a first metric, from the curvature along each axis. A
+    /// random walk would otherwise need many windows to learn scales that are far apart.
+    fn probe_scales(&mut self, workers: &Workers) -> Result<()> {
+        const FACTOR: f64 = 8.0;
+        const ATTEMPTS: usize = 16;
+        /// Second differences that put a step within a few times the scale.
+        const FITTING: std::ops::Range<f64> = 0.03..30.0;
+
+        let Some(Tuning {
+            metric: Metric::Diagonal(scales),
+            adapts_metric: true,
+            has_gradient: false,
+            ..
+        }) = self.kernel.tuning()
+        else {
+            return Ok(());
+        };
+        let mut point = self.state.position.to_vec();
+        for (at, scale) in scales.iter_mut().enumerate() {
+            let (centre, mut step, mut was_short) = (point[at], *scale, None);
+            for _ in 0..ATTEMPTS {
+                workers.interrupt().check()?;
+                let mut bend = -2.0 * self.state.log_density;
+                for side in [-step, step] {
+                    point[at] = centre + side;
+                    bend += self.model.value(&point, &mut self.rng)?;
+                    self.tally.evaluations += 1;
+                }
+                let is_short = bend.abs() < FITTING.start;
+                if FITTING.contains(&bend.abs()) || was_short.replace(is_short) == Some(!is_short) {
+                    *scale = step;
+                    break;
+                }
+                step = if is_short { step * FACTOR } else { step / FACTOR };
+            }
+            point[at] = centre;
+        }
+        Ok(())
+    }
+}
+
 /// Follows a chain that has climbed far, or climbed and then stuck, further along the line from
 /// its start. A proper density soon turns down, and the search stops as soon as it does.
 fn check_proper<M: Density + Model, K: Kernel<M>>(
@@ -113,13 +167,15 @@ fn check_proper<M: Density + Model, K: Kernel<M>>(
     if chain.kernel.tuning().is_none() || log_density - start.log_density <= innocent_rise {
         return Ok(());
     }
+    // The chain's own stream stays as it is, so that it can go on from here.
+    let rng = &mut chain.rng.clone();
     let (mut point, mut highest) = (position.to_vec(), *log_density);
     for doubling in -16..60 {
         for ((point, now), then) in point.iter_mut().zip(&**position).zip(&*start.position) {
             *point = now + 2.0_f64.powi(doubling) * (now - then);
         }
         chain.tally.evaluations += 1;
-        let value = chain.model.value(&point, &mut chain.rng)?;
+        let value = chain.model.value(&point, rng)?;
         if value.is_nan() || value < highest {
             return Ok(());
         }
