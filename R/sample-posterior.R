@@ -38,9 +38,7 @@
 sample_posterior <- function(x, ..., chains = NULL, draws = NULL, warmup = NULL, thin = 1,
                              chain_inits = NULL, seed = NULL, cores = NULL) {
   target <- as_target(x, ...)
-  plan <- plan_chains(
-    target, chains, draws %||% 1000, warmup %||% 1000, thin, chain_inits
-  )
+  plan <- plan_chains(target, chains, draws %||% 1000, warmup, thin, chain_inits)
   run_chains(target, "No-U-turn sampler", nuts_kernel(), plan, seed, cores, function(job) {
     job$is_fixed <- c(draws = !is.null(draws), warmup = !is.null(warmup))
     sample_until_sound(c(job, list(steps = character(), spent = 0, lengthened = 0)))

@@ -71,6 +71,7 @@ resize_job <- function(job, draws = job$plan$draws, warmup = job$plan$warmup,
                        thin = job$plan$thin) {
   attributes <- draws_attributes(draws, job$plan$chains, job$target$parameters$variables)
   job$plan[c("draws", "warmup", "thin", "attributes")] <- list(draws, warmup, thin, attributes)
+  job$plan$stops_early <- FALSE
   job
 }
 

@@ -29,8 +29,8 @@ const REFINED: u64 = 85;
 const FIRST_EXPLORING: f64 = 8.0;
 const FIRST_REFINING: f64 = 25.0;
 const SHORTEST_FINISH: f64 = 30.0;
-/// A window without gradients shows nothing in fewer steps.
-const SHORTEST_BLIND: u64 = 20;
+/// In fewer steps, a step size is not settled, and a window without gradients shows nothing.
+const FEWEST_STEPS: u64 = 20;
 
 pub struct Schedule {
     pub stage: Stage,
@@ -61,7 +61,7 @@ impl Schedule {
             schedule.units(FIRST_EXPLORING)
         } else {
             let wanted = 12 * tuning.metric.dimension() as u64;
-            wanted.clamp(schedule.percent(1), schedule.percent(3)).max(SHORTEST_BLIND)
+            wanted.clamp(schedule.percent(1), schedule.percent(3)).max(FEWEST_STEPS)
         };
         if schedule.length > schedule.percent(EXPLORED) {
             (schedule.stage, schedule.length) = (Stage::Finish, budget);
@@ -100,12 +100,13 @@ impl Schedule {
     pub fn advance(&mut self, progress: Progress) {
         self.done += self.length;
         self.windows += 1;
-        let (left, left_to_refine) =
-            (self.budget - self.done, self.percent(REFINED).saturating_sub(self.done));
+        let left = self.budget - self.done;
+        let finish = (self.budget - self.percent(REFINED)).max(FEWEST_STEPS);
+        let left_to_refine = left.saturating_sub(finish);
         // A window takes what is left if the next, twice as long, would not fit.
         let refine = |length: u64| match left_to_refine {
-            0 => (Stage::Finish, left),
-            left if left < 3 * length => (Stage::Refine, left),
+            room if room < self.length.min(FEWEST_STEPS) => (Stage::Finish, left),
+            room if room < 3 * length => (Stage::Refine, room),
             _ => (Stage::Refine, length),
         };
         (self.stage, self.length) = match self.stage {
@@ -120,7 +121,7 @@ impl Schedule {
             Stage::Explore if self.done + self.length <= self.percent(EXPLORED) => {
                 (Stage::Explore, self.length)
             }
-            Stage::Explore => refine(self.percent(15).max(SHORTEST_BLIND)),
+            Stage::Explore => refine(self.percent(15).max(FEWEST_STEPS)),
             Stage::Refine if self.stops_early && progress == Progress::Settled => {
                 (Stage::Finish, left.min(self.units(SHORTEST_FINISH).max(self.done / 5)))
             }
