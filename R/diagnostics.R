@@ -105,6 +105,7 @@ describe_stuck <- function(fit, kind, constant, must_move) {
       "Check that the updates can leave the start. An `mh_step()` on whole numbers needs",
       "`discrete = TRUE`."
     ),
+    nuts = "Use smaller steps, with a higher `target_accept`, or use `sample_posterior()`.",
     user = "Check that the proposal moves every parameter, and by steps that can be accepted.",
     "Use smaller steps, or leave the tuning values out and allow a longer `warmup`."
   )

@@ -39,14 +39,16 @@ test_that("divergences warn in nuts(), and lead to smaller steps", {
 })
 
 test_that("too few effective draws lead to a longer run, thinned if `draws` is given", {
-  ring <- function(x) -20 * (sqrt(sum(x^2)) - 3)^2
-  fit <- quiet_sample(ring, c(3, 0), chains = 1)
+  # The jump calls for a random walk, which is slow to go round.
+  ring <- function(x) -50 * (sqrt(sum(x^2)) - 3)^2 + (x[1] > 3)
+  fit <- quiet_sample(ring, c(3, 0))
   expect_match(fit$steps, "times as long", all = FALSE)
-  expect_gt(min(summary(fit)$ess_bulk), 250)
+  expect_gt(min(summary(fit)$ess_bulk), 400)
   expect_gt(nrow(fit$draws), 1000)
-  fit <- quiet_sample(ring, c(3, 0), chains = 1, draws = 1000)
+  fit <- quiet_sample(ring, c(3, 0), draws = 1000)
   expect_identical(nrow(fit$draws), 1000L)
-  expect_gt(fit$thin, 1)
+  expect_match(fit$steps, "times as long", all = FALSE)
+  expect_gt(min(summary(fit)$ess_bulk), 400)
 })
 
 test_that("jumps and undeclared edges get a random walk, and kinks do not", {
