@@ -3,11 +3,16 @@
 # A mode with a smaller share of the mass may go unvisited by chance.
 real_share <- 0.02
 
+# Beyond 300 dimensions a peak's correlations are ignored, and its mass is too rough to warn on.
+is_searchable <- function(fit, job) {
+  is_judged(fit) && !job$routines$log_density$is_random && job$target$support$dimension <= 300
+}
+
 # Evaluates `run`, which gives a fit of `job`, and adds what a search for modes then finds.
 with_search <- function(run, job) {
   started <- proc.time()[[3L]]
   fit <- run
-  if (!is_judged(fit) || job$routines$log_density$is_random) {
+  if (!is_searchable(fit, job)) {
     return(fit)
   }
   search <- plan_search(job, fit$draws, seconds = proc.time()[[3L]] - started)

@@ -89,7 +89,9 @@ mend_job <- function(job, fit, found, wanted) {
     cause <- paste("The chains rarely move between", count_modes(fit), "modes")
     return(use_tempering(job, fit, cause))
   }
-  if (can_temper && job$kernel$kind == "nuts" && (is_short || sum(fit$divergences) > 0)) {
+  # On a smooth density, a quarter of the draws of NUTS are effective as a rule.
+  is_slow <- is_short || isTRUE(found$ess$value < prod(dim(fit$draws)[1:2]) / 4)
+  if (can_temper && job$kernel$kind == "nuts" && (is_slow || sum(fit$divergences) > 0)) {
     mended <- mend_trajectories(job, fit)
     if (!is.null(mended)) {
       return(mended)
@@ -106,9 +108,8 @@ mend_trajectories <- function(job, fit) {
   if (job$target$support$dimension <= largest_walk) {
     breaks <- find_breaks(job, fit$draws)
     job$spent <- job$spent + breaks$evaluations
-    # Trajectories that meet a wall diverge at any step size, and there are many of them.
-    is_walled <- breaks$wall && mean(fit$divergences) > 0.02 * job$plan$draws * job$plan$thin
-    if (breaks$jump || is_walled) {
+    # Overflow in a funnel looks like a wall, but a wall stops trajectories without a divergence.
+    if (breaks$jump || breaks$wall && sum(fit$divergences) == 0) {
       cause <- if (breaks$jump) "has jumps" else "ends at an edge that `lower` and `upper` miss"
       return(use_walk(job, paste("The log density", cause)))
     }

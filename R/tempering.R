@@ -99,7 +99,7 @@ temper <- function(job, pilot) {
     log_evidence = run$legs[[which.min(barriers)]]$log_evidence, target = job$target, checks = FALSE
   )
   if (kernel$kind == "nuts") fit$divergences <- run$divergent
-  if (is_judged(fit)) {
+  if (is_searchable(fit, job)) {
     # Which of the modes the new draws are in.
     search <- plan_search(job, fit$draws, seconds = 600)
     known <- mode_table(result$search, job$target)

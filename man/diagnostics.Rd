@@ -32,7 +32,8 @@ R-hat and effective sizes for the most suspect. Its figures can differ a little 
 R-hat cannot see a mode that no chain visited. So a sampler that tunes itself spends a few
 percent more evaluations on climbing the density from widely dispersed starts. It estimates the
 mass of each peak that it reaches from a normal approximation. An error that your function raises
-at a point that only this search visits counts as zero density.
+at a point that only this search visits counts as zero density. With more than 300 parameters
+there is no search.
 
 \strong{No search finds every mode.} One that is narrow or very far away is easily missed, above all
 in many dimensions, and so silence is no proof. If you know where other modes may be, start

@@ -49,9 +49,9 @@ An \link{ergodic_fit}, with these fields too:
 \item \code{round_trips}: for each chain, how many states went from a reference to the target and back.
 \item \code{schedule}: a data frame with each rung's \code{reference}, its \code{beta}, which is the power on the
 target, and the \code{rejection} rate of swaps with the next rung up.
-\item \code{log_evidence}: the log of the integral of your density. For a \code{\link[=bayes_model]{bayes_model()}} this is the
-marginal likelihood only if the likelihood keeps its constants, and the prior integrates to 1
-within its bounds.
+\item \code{log_evidence}: the log of the integral of your density. For a \code{\link[=bayes_model]{bayes_model()}} it is divided
+by the prior's integral within the bounds, as \code{\link[=smc]{smc()}} estimates it. That gives the marginal
+likelihood, if the likelihood keeps its constants.
 }
 }
 \description{

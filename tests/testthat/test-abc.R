@@ -39,7 +39,8 @@ test_that("a run of its own length stops once posterior's effective size is adeq
   }
   for (budget in c(1001, 2222, 7000, 20000)) {
     warning <- expect_warning(
-      fit <- coin(max_simulations = budget), class = "ergodic_warning_budget"
+      fit <- suppressWarnings(coin(max_simulations = budget), classes = "ergodic_warning_rhat"),
+      class = "ergodic_warning_budget"
     )
     expect_equal(warning$ess, posterior::ess_bulk(matrix(fit$draws, ncol = 4)))
     expect_lte(fit$evaluations, budget)

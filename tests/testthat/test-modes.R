@@ -54,3 +54,11 @@ test_that("the search is a small part of the evaluations, and is counted", {
   expect_gt(fit$evaluations, bare$evaluations)
   expect_lt(fit$evaluations, 1.05 * bare$evaluations)
 })
+
+test_that("peaks on a ledge among the draws are not missed", {
+  ledge <- function(x) -x[1]^2 / 2 - 2 * (x[2] - x[1]^2)^2 + (x[2] > 1) / 2
+  for (seed in 1:5) {
+    fit <- suppressWarnings(mh(ledge, c(0, 0), thin = 20, seed = seed))
+    expect_false("missed_mode" %in% names(fit$problems))
+  }
+})

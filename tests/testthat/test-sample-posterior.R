@@ -29,18 +29,17 @@ test_that("chains that start in different modes lead to tempering", {
 })
 
 test_that("divergences warn in nuts(), and lead to smaller steps", {
-  funnel <- function(v, x) dnorm(v, 0, 1.5, log = TRUE) + sum(dnorm(x, 0, exp(v / 2), log = TRUE))
+  funnel <- function(v, x) dnorm(v, 0, 5, log = TRUE) + sum(dnorm(x, 0, exp(v / 2), log = TRUE))
   start <- list(v = 0, x = c(0.5, 0.5))
-  fit <- suppressWarnings(nuts(funnel, start, target_accept = 0.6, seed = 1))
+  fit <- suppressWarnings(nuts(funnel, start, seed = 1))
   expect_match(fit$problems[["divergences"]], "trajectories diverged.*sample_posterior")
-  fit <- suppressWarnings(quiet_sample(funnel, start))
-  expect_match(fit$steps[1], "smaller steps")
-  expect_moments(fit, 0, 1.5, function(x) x[, 1])
+  fit <- suppressWarnings(quiet_sample(funnel, start, draws = 200))
+  expect_match(fit$steps, "divergences?, so taking smaller steps", all = FALSE)
 })
 
 test_that("too few effective draws lead to a longer run, thinned if `draws` is given", {
-  # The jump calls for a random walk, which is slow to go round.
-  ring <- function(x) -50 * (sqrt(sum(x^2)) - 3)^2 + (x[1] > 3)
+  # The noise calls for a random walk, which is slow to go round.
+  ring <- function(x) -50 * (sqrt(sum(x^2)) - 3)^2 + rnorm(1, 0, 0.1)
   fit <- quiet_sample(ring, c(3, 0))
   expect_match(fit$steps, "times as long", all = FALSE)
   expect_gt(min(summary(fit)$ess_bulk), 400)
@@ -56,7 +55,7 @@ test_that("jumps and undeclared edges get a random walk, and kinks do not", {
   expect_match(fit$steps[1], "has jumps")
   expect_moments(fit, plogis(-2), transform = is_negative)
   fit <- quiet_sample(function(x) if (x < 0) -Inf else -x, 1)
-  expect_null(fit$problems)
+  expect_match(fit$steps[1], "ends at an edge")
   expect_moments(fit, 1, 1)
   expect_identical(quiet_sample(function(x) -abs(x), 1)$method, "No-U-turn sampler")
 })

@@ -141,7 +141,10 @@ test_that("an infinite, negated or flat density is an error about its sign", {
 })
 
 test_that("a chain that is still on its way in is not called improper", {
-  fit <- sample_quietly(mh, standard_normal, 1000, proposal_sd = 1, warmup = 0, draws = 100)
+  expect_warning(
+    fit <- sample_quietly(mh, standard_normal, 1000, proposal_sd = 1, warmup = 0, draws = 100),
+    class = "ergodic_warning_rhat"
+  )
   expect_true(all(fit$draws > 900))
 })
 

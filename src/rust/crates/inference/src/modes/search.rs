@@ -200,11 +200,18 @@ impl<D: Density> Search<'_, '_, D> {
         Ok(mean_and_variance(&heights).0)
     }
 
-    /// Whether the draw nearest to a peak leads up to it.
+    /// Whether the draw nearest to a peak is on it, or leads up to it.
     fn has_draw_below(&mut self, peak: &Peak, shape: &Gaussian) -> Result<bool> {
         let mut scores = self.mean.clone();
         let nearness = self.draws.iter().map(|draw| (shape.log_density(draw, &mut scores), draw));
-        let (_, nearest) = nearness.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are draws");
+        let (log_density, nearest) = nearness.max_by(|a, b| a.0.total_cmp(&b.0)).expect("draws");
+        // A climb may stray at a ledge, so a draw as near as the mode's own would be is enough.
+        if shape.log_peak - log_density < 0.5 * nearest.len() as f64 {
+            let height = self.surface.height(nearest)?;
+            if self.are_joined(peak, &Peak { position: nearest.clone(), height, is_top: false })? {
+                return Ok(true);
+            }
+        }
         let reached = climb(self.surface, nearest.clone(), &self.scales)?;
         self.are_joined(peak, &reached)
     }
