@@ -6,6 +6,7 @@ new_abc_model <- function(simulate, observed, prior, init, summary, distance, sc
   if (missing(observed)) {
     abort("argument", "`observed` is missing.\nGive the data that simulations should resemble.")
   }
+  scale <- scale %||% FALSE
   if (!isFALSE(scale) && !is.null(distance)) abort_own_distance("scale")
   takers <- c(list(simulate = simulate), prior[names(prior) == "log_prior"])
   parameters <- new_parameters(init, takers, data)

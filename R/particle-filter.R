@@ -118,7 +118,8 @@ update.ergodic_filter <- function(object, y, ..., data = list(), keep = NULL, se
 
 # New observations, with the columns of the `earlier` ones. A vector as long as a row is one row.
 check_later_observations <- function(y, earlier) {
-  is_row <- !missing(y) && is.atomic(y) && is.null(dim(y)) && length(y) == ncol(earlier)
+  if (missing(y)) abort("argument", "`y` is missing.\nGive the new observations.")
+  is_row <- is.atomic(y) && is.null(dim(y)) && length(y) == ncol(earlier)
   y <- check_observations(if (is_row && ncol(earlier) > 1L) t(y) else y)
   names <- colnames(earlier)
   is_named <- ncol(y) > 1L && !is.null(names) && !is.null(colnames(y))

@@ -70,6 +70,9 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
   )
   total <- plan$chains * plan$draws
   plan$trajectories <- check_trajectories(trajectories, total, total)
+  # The draws at which each chain gives a path.
+  each <- ceiling(plan$trajectories / plan$chains)
+  plan$stops <- ceiling(seq_len(each) * plan$draws / each)
   cores <- check_cores(cores)
   plan$seed <- resolve_seed(seed)
 
@@ -89,7 +92,7 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
   new_chain_fit(
     result$run, "Particle marginal Metropolis-Hastings", routines, kernel, plan,
     particles = result$particles, log_lik_sd = result$log_lik_sd,
-    trajectories = thin_paths(result$trajectories, plan), target = kept
+    trajectories = label_paths(result$trajectories, plan), target = kept
   )
 }
 
@@ -138,9 +141,9 @@ pmmh_routines <- function(problem, plan, proposal) {
 
 check_pmmh_size <- function(plan) {
   path <- if (plan$trajectories > 0) plan$times * plan$dimension else 0
-  past <- if (plan$resample_below == 0) path else 0
-  values <- plan$chains * (2 * plan$draws * path + plan$particles * (3 * plan$dimension + 4 + past))
-  check_result_size(values, "Use fewer `particles`, or fewer `draws` with `trajectories`.")
+  filter <- plan$particles * (3 * plan$dimension + 4 + (plan$resample_below == 0) * path)
+  values <- plan$chains * (length(plan$stops) * path + filter)
+  check_result_size(values, "Use fewer `particles` or `trajectories`.")
 }
 
 warn_of_noisy_filter <- function(result) {
@@ -154,13 +157,13 @@ warn_of_noisy_filter <- function(result) {
   if (result$undefined > 0) warn_of_undefined_weights(result$undefined)
 }
 
-# Rust gives a path for every draw.
-thin_paths <- function(values, plan) {
+# Names each path by its draw. Chains give equally many, so a few may be left over.
+label_paths <- function(values, plan) {
   paths <- paths_array(values, seq_len(plan$times), plan$variables)
   if (!is.null(paths)) {
-    rows <- as.integer(ceiling(seq_len(plan$trajectories) * nrow(paths) / plan$trajectories))
-    if (length(rows) < nrow(paths)) paths <- paths[rows, , , drop = FALSE]
-    rownames(paths) <- rows
+    rownames(paths) <- as.integer(outer(plan$stops, (seq_len(plan$chains) - 1) * plan$draws, "+"))
+    wanted <- plan$trajectories
+    if (nrow(paths) > wanted) paths <- paths[seq_len(wanted), , , drop = FALSE]
   }
   paths
 }

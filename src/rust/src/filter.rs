@@ -162,13 +162,9 @@ pub fn read_settings(settings: &Robj) -> Settings {
 
 /// Moves what may be a large vector into R, whose allocation may fail.
 pub fn into_r(values: Vec<f64>) -> Result<Robj> {
-    copy_to_r(&values, &List::new(0))
-}
-
-pub fn copy_to_r(values: &[f64], attributes: &List) -> Result<Robj> {
-    let mut vector = host::allocate(values.len(), attributes)?;
+    let mut vector = host::allocate(values.len(), &List::new(0))?;
     if !values.is_empty() {
-        vector.as_real_slice_mut().expect("it is of doubles").copy_from_slice(values);
+        vector.as_real_slice_mut().expect("it is of doubles").copy_from_slice(&values);
     }
     Ok(vector)
 }

@@ -1,6 +1,6 @@
 //! Particle marginal Metropolis-Hastings on users' state-space models.
 
-use ergodic_inference::mcmc::{self, Chain, Proposal, RandomWalk, Start};
+use ergodic_inference::mcmc::{Chain, Proposal, RandomWalk, Start};
 use ergodic_inference::smc::Population;
 use ergodic_inference::smc::pmmh::{self, Marginal, ParticleMetropolis};
 use ergodic_inference::{Result, Transform, Transformed, Workers};
@@ -9,7 +9,7 @@ use extendr_api::prelude::*;
 
 use crate::chains::{UserProposal, read_metric, read_starts, read_transform, report};
 use crate::entry::{Fields, respond};
-use crate::filter::{Particles, copy_to_r, read_settings};
+use crate::filter::{Particles, read_settings};
 use crate::host;
 use crate::routine::Routine;
 
@@ -20,7 +20,8 @@ fn run<P: Proposal + Send>(
     workers: &Workers,
     new_proposal: impl Fn() -> P,
 ) -> Result<List> {
-    let (times, keeps_paths) = (plan.count("times"), plan.flag("trajectories"));
+    let stops: Vec<_> = plan.numbers("stops").into_iter().map(|draw| draw as usize).collect();
+    let times = plan.count("times");
     // Threads that the chains leave over go to their particles.
     let threads = (workers.threads() / plan.count("chains")).max(1);
     let mut chains = Vec::new();
@@ -30,8 +31,8 @@ fn run<P: Proposal + Send>(
         let population =
             Population::new(new_model, |_| (), read_settings(plan), threads, rng.bits());
         let prior = Routine::new(&routines.field("log_prior"), workers.interrupt());
-        let prior = (Transformed::new(prior, transform.clone()), transform.width());
-        let model = Marginal::new(prior, population, times, keeps_paths, workers);
+        let prior = Transformed::new(prior, transform.clone());
+        let model = Marginal::new(prior, population, times, !stops.is_empty(), workers);
         let kernel = ParticleMetropolis::new(position.len(), new_proposal());
         chains.push(Chain::new(model, kernel, position, rng));
     }
@@ -39,16 +40,17 @@ fn run<P: Proposal + Send>(
     let (warmup, chooses) = (plan.number("warmup") as u64, plan.flag("chooses_particles"));
     let log_lik_sd = workers.run(|| pmmh::prepare(&mut chains, start, warmup, chooses, workers))?;
 
-    // A draw's parameters are followed by its path, so the paths' array follows the parameters'.
-    let rows = plan.count("draws") * chains.len();
-    let path_length = if keeps_paths { times * plan.count("dimension") } else { 0 };
-    let mut values = host::allocate(rows * (transform.width() + path_length), &List::new(0))?;
-    let output = values.as_real_slice_mut().expect("the draws are doubles");
+    let run = (plan.count("draws"), plan.number("thin") as u64);
+    let mut draws =
+        host::allocate(run.0 * chains.len() * transform.width(), &plan.list("attributes"))?;
+    let length = stops.len() * chains.len() * times * plan.count("dimension");
+    let mut paths = host::allocate(length, &List::new(0))?;
+    let outputs = (
+        draws.as_real_slice_mut().expect("the draws are doubles"),
+        if length > 0 { paths.as_real_slice_mut().expect("paths are doubles") } else { &mut [] },
+    );
     chains.iter_mut().for_each(|chain| chain.model.undefined = 0);
-    mcmc::sample(&mut chains, plan.count("draws"), plan.number("thin") as u64, output, workers)?;
-    let (parameters, paths) = output.split_at(rows * transform.width());
-    let draws = copy_to_r(parameters, &plan.list("attributes"))?;
-    let paths = copy_to_r(paths, &List::new(0))?;
+    workers.run(|| pmmh::sample(&mut chains, run, &stops, outputs, workers))?;
 
     chains.iter_mut().for_each(|chain| chain.tally.evaluations = chain.model.filters);
     let undefined: u64 = chains.iter().map(|chain| chain.model.undefined).sum();

@@ -29,9 +29,8 @@ pub struct Marginal<'a, D, M> {
     workers: &'a Workers,
     /// The last filter's past, if paths are wanted.
     genealogy: Option<Genealogy>,
-    /// What a draw keeps: the parameters, and then the path that came with their estimate.
-    record: Vec<f64>,
-    path_length: usize,
+    /// The path that came with the estimate at the chain's state, as a matrix of time by column.
+    path: Vec<f64>,
     /// When the last filter collapsed, if it did.
     collapsed_at: Option<usize>,
     pub filters: u64,
@@ -40,24 +39,21 @@ pub struct Marginal<'a, D, M> {
 }
 
 impl<'a, D: Density + Model, M: Parameterised + Send> Marginal<'a, D, M> {
-    /// `width` is the number of parameters on the user's scale.
     pub fn new(
-        (prior, width): (D, usize),
+        prior: D,
         mut population: Population<M>,
         times: usize,
         keeps_paths: bool,
         workers: &'a Workers,
     ) -> Self {
         let dimension = population.models().next().map_or(0, |model| model.dimension());
-        let path_length = if keeps_paths { times * dimension } else { 0 };
         Self {
             prior,
             population,
             times,
             workers,
             genealogy: keeps_paths.then(Genealogy::default),
-            record: vec![0.0; width + path_length],
-            path_length,
+            path: vec![0.0; if keeps_paths { times * dimension } else { 0 }],
             collapsed_at: None,
             filters: 0,
             undefined: 0,
@@ -82,7 +78,7 @@ impl<'a, D: Density + Model, M: Parameterised + Send> Marginal<'a, D, M> {
                 break;
             }
             if let Some(genealogy) = genealogy {
-                let shape = (population.particles(), self.path_length / self.times);
+                let shape = (population.particles(), self.path.len() / self.times);
                 genealogy.push(shape, population.ancestors(), |values| {
                     population.stack(|(block, _)| &block.state, values);
                 })?;
@@ -96,8 +92,7 @@ impl<'a, D: Density + Model, M: Parameterised + Send> Marginal<'a, D, M> {
     /// Draws a path from the last filter, whose estimate the chain has taken for its own.
     fn keep_path(&mut self, rng: &mut Rng) {
         if let Some(genealogy) = self.genealogy.as_ref().filter(|_| self.collapsed_at.is_none()) {
-            let start = self.record.len() - self.path_length;
-            genealogy.trace(&mut self.population.choose(1, rng), &mut self.record[start..]);
+            genealogy.trace(&mut self.population.choose(1, rng), &mut self.path);
         }
     }
 }
@@ -115,9 +110,7 @@ impl<D: Density + Model, M: Parameterised + Send> Density for Marginal<'_, D, M>
 
 impl<D: Model, M> Model for Marginal<'_, D, M> {
     fn record<'a>(&'a mut self, position: &'a [f64]) -> &'a [f64] {
-        let parameters = self.prior.record(position);
-        self.record[..parameters.len()].copy_from_slice(parameters);
-        &self.record
+        self.prior.record(position)
     }
 }
 
@@ -206,7 +199,7 @@ fn replace_estimate<D: Density + Model, M: Parameterised + Send>(
 
 pub type ParticleChain<'a, D, M, P> = Chain<Marginal<'a, D, M>, ParticleMetropolis<P>>;
 
-/// Starts the chains and warms them up, so that they are ready to [`mcmc::sample`]. Gives the
+/// Starts the chains and warms them up, so that they are ready to [`sample`]. Gives the
 /// standard deviation of the log likelihood's estimate where they settled.
 pub fn prepare<D, M, P>(
     chains: &mut [ParticleChain<D, M, P>],
@@ -247,6 +240,40 @@ where
     }
     mcmc::warm_up(chains, warmup - 2 * part, workers)?;
     Ok(variance.sqrt())
+}
+
+/// Fills `output` as [`mcmc::sample`] does, and `paths` with an array of path by time by column.
+/// Each chain in turn gives a path for each of the draws in `stops`, which count from 1 and rise.
+pub fn sample<D, M, P>(
+    chains: &mut [ParticleChain<D, M, P>],
+    (draws, thin): (usize, u64),
+    stops: &[usize],
+    (output, paths): (&mut [f64], &mut [f64]),
+    workers: &Workers,
+) -> Result<()>
+where
+    D: Density + Model + Send,
+    M: Parameterised + Send,
+    P: Proposal + Send,
+{
+    if stops.is_empty() {
+        return mcmc::sample(chains, draws, thin, output, workers);
+    }
+    assert_eq!(stops.last(), Some(&draws), "the last draw must give a path");
+    let (count, mut done) = (chains.len() * stops.len(), 0);
+    for (index, &stop) in stops.iter().enumerate() {
+        let mut part = vec![0.0; output.len() / draws * (stop - done)];
+        mcmc::sample(chains, stop - done, thin, &mut part, workers)?;
+        for (column, part) in output.chunks_exact_mut(draws).zip(part.chunks_exact(stop - done)) {
+            column[done..stop].copy_from_slice(part);
+        }
+        for (chain, row) in chains.iter().zip((index..).step_by(stops.len())) {
+            let cells = paths[row..].iter_mut().step_by(count);
+            cells.zip(&chain.model.path).for_each(|(cell, value)| *cell = *value);
+        }
+        done = stop;
+    }
+    Ok(())
 }
 
 impl<'a, D: Density + Model, M: Parameterised + Send, P: Proposal> ParticleChain<'a, D, M, P> {
