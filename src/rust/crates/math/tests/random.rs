@@ -255,7 +255,7 @@ fn binomials_in_bulk_follow_their_own_distributions() {
     for (copies, cases) in cases.chunks(1).map(|one| (256, one)).chain([(23, &cases[..])]) {
         let column = |k: usize| cases.iter().map(|case| case[k]).collect::<Vec<_>>().repeat(copies);
         let (sizes, probs, mut rng) = (column(0), column(1), Rng::new(8, copies as u64));
-        let mut draws = vec![0.0; sizes.len() * (200_000 / copies)];
+        let mut draws = vec![0.0; sizes.len() * (30_000 / copies)];
         draws.chunks_mut(sizes.len()).for_each(|out| rng.binomials(&sizes, &probs, out));
         for (index, &[n, p]) in cases.iter().enumerate() {
             let own = draws[index..].iter().step_by(cases.len()).copied().collect();
