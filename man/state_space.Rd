@@ -45,8 +45,8 @@ with an element for each particle, or a matrix with a row for each. Column names
 }
 \details{
 The leading arguments shown below are filled by position, under any name, and a function may
-leave out the last of them if it has no others. Further arguments are filled by name: from \code{data},
-from the \code{params} of \code{\link[=particle_filter]{particle_filter()}} and from the unknowns of \code{\link[=pmmh]{pmmh()}}.
+leave out the last of them if it has no others. Further arguments are filled by name from \code{data},
+the \code{params} of \code{\link[=particle_filter]{particle_filter()}} and the unknowns of \code{\link[=pmmh]{pmmh()}}.
 
 Compiled functions that treat each particle by itself run in blocks and on threads. One that
 looks across particles, as \code{mean(x)} does, gets them all at once.
