@@ -79,29 +79,31 @@ sample_until_sound <- function(job) {
 mend_job <- function(job, fit, found, wanted) {
   rhat <- found$rhat$value %||% 1
   # An R-hat of 1.01 is usual at 400 effective draws, and is looser when fewer are wanted.
-  is_short <- isTRUE(found$ess$value < wanted) || rhat > 1 + 0.01 * adequate_ess / wanted
-  can_temper <- is.null(job$pilot) && !job$routines$log_density$is_random
+  is_short <- any(found$ess$value < wanted, rhat > 1 + 0.01 * adequate_ess / wanted)
+  mended <- if (is.null(job$pilot) && !job$routines$log_density$is_random) {
+    mend_kernel(job, fit, found, is_short)
+  }
+  can_lengthen <- all(any(is_short, length(missed_modes(fit)) > 0L), job$lengthened < 2)
+  mended %||% if (can_lengthen) lengthen(job, fit, found, wanted)
+}
+
+mend_kernel <- function(job, fit, found, is_short) {
   missed <- length(missed_modes(fit))
-  if (can_temper && missed) {
+  if (missed) {
     return(use_tempering(job, fit, paste("The chains missed", count_of(missed, "mode"))))
   }
-  if (can_temper && is_short && count_modes(fit) > 1L) {
+  if (all(is_short, count_modes(fit) > 1L)) {
     cause <- paste("The chains rarely move between", count_modes(fit), "modes")
     return(use_tempering(job, fit, cause))
   }
   # On a smooth density, a quarter of the draws of NUTS are effective as a rule.
-  is_slow <- is_short || isTRUE(found$ess$value < prod(dim(fit$draws)[1:2]) / 4)
-  if (can_temper && job$kernel$kind == "nuts" && (is_slow || sum(fit$divergences) > 0)) {
-    mended <- mend_trajectories(job, fit)
-    if (!is.null(mended)) {
-      return(mended)
-    }
-  }
-  if (can_temper && rhat > largest_rhat && job$lengthened > 0) {
+  struggles <- any(is_short, found$ess$value < prod(dim(fit$draws)[1:2]) / 4, fit$divergences > 0)
+  mended <- if (all(job$kernel$kind == "nuts", struggles)) mend_trajectories(job, fit)
+  if (all(is.null(mended), isTRUE(found$rhat$value > largest_rhat), job$lengthened > 0)) {
     job[c("plan", "lengthened")] <- list(job$short_plan, 0)
-    return(use_tempering(job, fit, "The chains still disagree"))
+    mended <- use_tempering(job, fit, "The chains still disagree")
   }
-  if ((is_short || missed) && job$lengthened < 2) lengthen(job, fit, found, wanted)
+  mended
 }
 
 mend_trajectories <- function(job, fit) {

@@ -204,14 +204,18 @@ impl<D: Density> Search<'_, '_, D> {
     fn has_draw_below(&mut self, peak: &Peak, shape: &Gaussian) -> Result<bool> {
         let mut scores = self.mean.clone();
         let nearness = self.draws.iter().map(|draw| (shape.log_density(draw, &mut scores), draw));
-        let (log_density, nearest) = nearness.max_by(|a, b| a.0.total_cmp(&b.0)).expect("draws");
+        let mut nearness: Vec<_> = nearness.collect();
+        nearness.sort_by(|a, b| b.0.total_cmp(&a.0));
         // A climb may stray at a ledge, so a draw as near as the mode's own would be is enough.
-        if shape.log_peak - log_density < 0.5 * nearest.len() as f64 {
-            let height = self.surface.height(nearest)?;
-            if self.are_joined(peak, &Peak { position: nearest.clone(), height, is_top: false })? {
+        let n = self.mean.len() as f64;
+        let floor = shape.log_peak - 0.5 * (n + 3.0 * (2.0 * n).sqrt());
+        for &(_, draw) in nearness.iter().take(8).filter(|near| near.0 > floor) {
+            let height = self.surface.height(draw)?;
+            if self.are_joined(peak, &Peak { position: draw.clone(), height, is_top: false })? {
                 return Ok(true);
             }
         }
+        let nearest = nearness[0].1;
         let reached = climb(self.surface, nearest.clone(), &self.scales)?;
         self.are_joined(peak, &reached)
     }
