@@ -127,7 +127,7 @@ elliptical_density <- function(x, centre, sigma, df, log, checks_symmetry) {
   }
   # With no factor, mvtnorm puts all of the mass at the centre.
   if (is.na(log_scale)) {
-    density[] <- ifelse(squared_distances(points, centre, diag(size)) == 0, Inf, -Inf)
+    density[] <- ifelse(squared_distances(points, centre, diag(size)) %in% 0, Inf, -Inf)
   }
   if (log) density else exp(density)
 }

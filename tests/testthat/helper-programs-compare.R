@@ -38,7 +38,7 @@ compare_program <- function(program, note) {
 
 compare_point <- function(engines, want, fn, program, index, note) {
   point <- program$points[[index]]
-  has_slope <- program$kind == "density" && index < 4L && isTRUE(is.finite(want))
+  has_slope <- all(program$kind == "density", index < 4L, isTRUE(is.finite(want)))
   judged <- NULL
   for (run in engines) {
     got <- run(point, index)
@@ -46,17 +46,18 @@ compare_point <- function(engines, want, fn, program, index, note) {
     # Judging is the costly part, so an engine that agrees with the last shares its outcomes.
     numbers <- c(got$output, slope$output, slope$gradient)
     if (is.null(judged) || any(mismatches(numbers, judged$numbers))) {
-      outcomes <- got$refusal %||% judge_value(got$output, want, program, index)
-      if (has_slope && outcomes == "value") {
-        outcomes[2L] <- judge_slope(slope, want, fn, program, index)
-      }
-      judged <- list(numbers = numbers, outcomes = outcomes)
+      judged <- list(numbers = numbers, outcomes = judge_run(got, slope, want, fn, program, index))
     }
     note(judged$outcomes)
-    if (judged$outcomes[1L] == "value" && got$is_row_wise) {
-      note(judge_blocks(got$output, run, program, index))
-    }
+    is_right <- judged$outcomes[1L] == "value"
+    if (is_right && got$is_row_wise) note(judge_blocks(got$output, run, program, index))
   }
+}
+
+judge_run <- function(got, slope, want, fn, program, index) {
+  outcome <- got$refusal %||% judge_value(got$output, want, program, index)
+  has_slope <- !is.null(slope) && outcome == "value"
+  c(outcome, if (has_slope) judge_slope(slope, want, fn, program, index))
 }
 
 # The flat result, or `NULL` for an error.

@@ -20,9 +20,10 @@ disturbed_runs <- function(program, index) {
   hazards <- character()
   watch <- function(...) hazards <<- union(hazards, hazards_of(...))
   results <- list()
-  for (trial in 1:6) {
-    masks <- sapply(inexact_functions, disturbed_function, trial, if (trial == 1L) watch)
-    results[trial] <- list(program_in_r(program_function(program, masks), program, index))
+  # Trial 0 moves nothing, so it meets the hazards of the real run.
+  for (trial in 0:6) {
+    masks <- sapply(inexact_functions, disturbed_function, trial, if (trial == 0L) watch)
+    results[trial + 1L] <- list(program_in_r(program_function(program, masks), program, index))
     if ("overflow" %in% hazards) break
   }
   list(results = results, hazards = hazards)
@@ -45,7 +46,7 @@ disturbed_function <- function(name, trial, watch) {
     # Compiled code does not keep the sign of a zero, which shows only in `1 / 0`.
     if (name == "/" && trial > 4L) args[[2L]][which(args[[2L]] == 0)] <- c(0, -0)[trial - 4L]
     # R's spread of equal numbers is exactly 0, but only thanks to long doubles.
-    if (name %in% spread_functions && length(args[[1L]])) {
+    if (trial > 0L && name %in% spread_functions && length(args[[1L]])) {
       args[[1L]][1L] <- args[[1L]][1L] * (1 + 1e-15)
       return(disturb(do.call(exact, args), trial))
     }
@@ -74,19 +75,25 @@ disturb <- function(x, trial, keeps_whole = FALSE) {
 # derivative may be infinite. A "cancellation" is a sum of infinities that is NaN.
 hazards_of <- function(name, numbers, value) {
   sizes <- abs(c(numbers, value))
-  is_extreme <- any(is.finite(sizes) & (sizes > 1e150 | sizes > 0 & sizes < 1e-150)) ||
-    name == "%%" && any(is.finite(sizes) & sizes > 1e15)
-  saturates <- name %in% saturating_functions &&
-    all(numbers != 0 | name == "exp", na.rm = TRUE) &&
-    any(abs(numbers) > 30 & is.finite(numbers)) && any(value %in% c(0, Inf, -Inf))
-  saturates <- saturates ||
-    name %in% c("plogis", "pnorm") && 1 %in% value && any(abs(numbers) > 8 & is.finite(numbers))
-  cancels <- name %in% c("sum", "mean", "+") && anyNA(value) && any(is.infinite(numbers))
-  is_unfactorable <- name %in% factoring_functions && !all(is.finite(numbers))
-  is_singular <- any(is.infinite(sizes)) ||
-    name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin") && (0 %in% value || 1 %in% sizes)
-  overflows <- is_extreme || saturates || is_unfactorable
-  c("overflow", "singularity", "cancellation")[c(overflows, is_singular, cancels)]
+  has_root <- name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin")
+  hazards <- c(
+    overflow = overflows(name, numbers, value),
+    singularity = Inf %in% sizes | has_root & (0 %in% value | 1 %in% sizes),
+    cancellation = name %in% c("sum", "mean", "+") & anyNA(value) & Inf %in% sizes
+  )
+  names(which(hazards))
+}
+
+overflows <- function(name, numbers, value) {
+  sizes <- abs(c(numbers, value))
+  sizes <- sizes[is.finite(sizes) & sizes > 0]
+  is_smooth <- name %in% saturating_functions & (name == "exp" | !0 %in% numbers)
+  any(
+    sizes > 1e150, sizes < 1e-150, name == "%%" & sizes > 1e15,
+    is_smooth & sizes > 30 & any(value %in% c(0, Inf, -Inf)),
+    name %in% c("plogis", "pnorm") & sizes > 8 & 1 %in% value,
+    name %in% factoring_functions & !all(is.finite(numbers))
+  )
 }
 
 # Why `got` may differ from `want`, or `NULL` if it may not.

@@ -60,7 +60,8 @@ random_body <- function(program) {
   place <- list(
     grammars = lapply(c("core", program$topics), read_grammar), counters = new.env(),
     depth = pick(c(1L, 2L, 2L, 3L)), nesting = min(pick(1:3), deepest),
-    in_loop = FALSE, is_apart = FALSE, exits = if (program$kind == "density") alist(return(.S))
+    in_loop = FALSE, is_apart = FALSE,
+    exits = if (program$kind == "density") list(quote(return(.S)))
   )
   statements <- replicate(pick(1:3), fill_hole("DO", place), simplify = FALSE)
   last <- fill_hole(if (program$kind == "particles") pick(c("V", "V", "M")) else "S", place)
@@ -101,7 +102,7 @@ assigned_names <- function(expr) {
 random_prologue <- function(program, statements) {
   setting <- read_grammar("setting")
   own <- if (program$kind == "particles") {
-    alist(n <- nrow(state), p <- state[, 1])
+    list(quote(n <- nrow(state)), quote(p <- state[, 1]))
   } else {
     size <- bquote(n <- 2 + floor(abs(x[[6]]) * 9) %% .(program$n - 1L))
     c(if (!program$is_sized) size, quote(p <- x[6 + seq_len(n)]))
@@ -165,12 +166,12 @@ pick_rule <- function(section, place) {
 fill_rule <- function(rule, place) {
   chosen <- list()
   fill <- function(part) {
-    if (is.call(part) || is.pairlist(part) && length(part)) {
+    if (typeof(part) %in% c("language", "pairlist")) {
       parts <- lapply(part, fill)
       return(if (is.call(part)) as.call(parts) else as.pairlist(parts))
     }
     name <- if (is.name(part)) as.character(part) else ""
-    if (!startsWith(name, ".") || startsWith(name, "..")) {
+    if (!grepl("^[.][[:alpha:]]", name)) {
       return(part)
     }
     hole <- substring(name, 2L)
