@@ -81,7 +81,7 @@ check_low_rank <- function(mass, dimension) {
   scales <- check_scales(mass[["scales"]], "mass$scales", dimension)
   sides <- mass[c("left", "right")]
   fits <- function(x) {
-    is.double(x) && identical(dim(x), c(as.integer(dimension), ncol(mass$left))) && all(is.finite(x))
+    is.double(x) && identical(dim(x), c(length(scales), ncol(mass$left))) && all(is.finite(x))
   }
   is_valid <- all(vapply(sides, fits, NA)) && ncol(mass$left) > 0 &&
     rcond(diag(ncol(mass$left)) + crossprod(mass$right, mass$left / scales)) > 1e-14
