@@ -19,6 +19,7 @@
 #' * `trajectories`: a data frame with a row for each draw, one chain after another, and Stan's
 #'   columns `accept_stat__`, `stepsize__`, `treedepth__`, `n_leapfrog__`, `divergent__`, `energy__`
 #'   and `lp__`. `bayesplot::nuts_params()` and `bayesplot::log_posterior()` read it from the fit.
+#'   `n_leapfrog__` includes the pieces of steps that were taken again.
 #' @references Hoffman and Gelman (2014), "The No-U-Turn Sampler", *Journal of Machine Learning
 #'   Research* 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
 #'   arXiv:1701.02434. Bou-Rabee, Carpenter, Kleppe and Liu (2025), "The Within-Orbit Adaptive

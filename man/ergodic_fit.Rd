@@ -53,6 +53,8 @@ chain.
 \item \code{evaluations}: all evaluations of the density, its gradient or the simulator, warm-up and
 searches included.
 \item \code{tuning}: the tuning values that were used, named as the sampler's arguments.
+\item \code{rescues}: how often warm-up restarted a stranded chain, if it did. See \link{adaptation}.
+\item \code{state}: where each chain ended, with its random stream and the kernel.
 \item \code{target}: the model, with a snapshot of the variables and helpers that it read.
 \item \code{method}, \code{warmup}, \code{thin} and \code{seed}: how the draws were made.
 \item \code{modes}: if the search for missed modes found several, a data frame of each one's estimated

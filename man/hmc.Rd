@@ -13,7 +13,7 @@ hmc(
   mass = NULL,
   chains = NULL,
   draws = 1000,
-  warmup = 1000,
+  warmup = NULL,
   thin = 1,
   chain_inits = NULL,
   seed = NULL,
@@ -27,7 +27,7 @@ mala(
   mass = NULL,
   chains = NULL,
   draws = 1000,
-  warmup = 1000,
+  warmup = NULL,
   thin = 1,
   chain_inits = NULL,
   seed = NULL,
@@ -44,13 +44,15 @@ mala(
 
 \item{n_steps}{The number of leapfrog steps in each iteration.}
 
-\item{mass}{The covariance of the momentum: a matrix, or its diagonal.}
+\item{mass}{The covariance of the momentum: a matrix, its diagonal, or a low-rank one from a
+fit's \code{tuning} (see \link{adaptation}).}
 
 \item{chains}{The number of chains; by default 4, or as many as there are \code{chain_inits}.}
 
 \item{draws}{The number of draws that each chain keeps.}
 
-\item{warmup}{The number of iterations before those, which are dropped.}
+\item{warmup}{The number of iterations before those, which are dropped. By default 1000, or fewer
+if the \link{adaptation} settles.}
 
 \item{thin}{One iteration in every \code{thin} is kept.}
 

@@ -33,7 +33,8 @@ gives smaller steps.}
 
 \item{draws}{The number of draws that each chain keeps.}
 
-\item{warmup}{The number of iterations before those, which are dropped.}
+\item{warmup}{The number of iterations before those, which are dropped. By default 1000, or fewer
+if the \link{adaptation} settles.}
 
 \item{thin}{One iteration in every \code{thin} is kept.}
 
@@ -54,6 +55,7 @@ were cut short by \code{max_depth}, by chain.
 \item \code{trajectories}: a data frame with a row for each draw, one chain after another, and Stan's
 columns \code{accept_stat__}, \code{stepsize__}, \code{treedepth__}, \code{n_leapfrog__}, \code{divergent__}, \code{energy__}
 and \code{lp__}. \code{bayesplot::nuts_params()} and \code{bayesplot::log_posterior()} read it from the fit.
+\code{n_leapfrog__} includes the pieces of steps that were taken again.
 }
 }
 \description{
@@ -62,9 +64,10 @@ next state from along it. It needs no tuning values, and is the sampler to try f
 density. It makes local moves, and can stay in the mode nearest to its start.
 }
 \details{
-A trajectory \emph{diverges} where the density curves too sharply for the step size, and the draws may
-then miss that region. Raise \code{target_accept}, or write the model so that the scale of one
-parameter does not depend on another. A trajectory that meets a log density of \code{-Inf} just ends.
+Where the density curves too sharply for the step size, a step is taken again in up to eight
+pieces. If even those are too long, the trajectory \emph{diverges}, and the draws may miss that
+region. Raise \code{target_accept}, or write the model so that the scale of one parameter does not
+depend on another. A trajectory that meets a log density of \code{-Inf} just ends.
 }
 \examples{
 stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))
@@ -75,5 +78,9 @@ fit$divergences
 \references{
 Hoffman and Gelman (2014), "The No-U-Turn Sampler", \emph{Journal of Machine Learning
 Research} 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
-arXiv:1701.02434.
+arXiv:1701.02434. Bou-Rabee, Carpenter, Kleppe and Liu (2025), "The Within-Orbit Adaptive
+Leapfrog No-U-Turn Sampler", arXiv:2506.18746.
+}
+\seealso{
+\link{adaptation}, for what warm-up does.
 }

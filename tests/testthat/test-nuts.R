@@ -8,7 +8,7 @@ test_that("the record of trajectories agrees with the draws", {
   expect_equal(steps$lp__, -rowSums(as.matrix(fit)^2) / 2)
   expect_true(all(steps$stepsize__ == fit$tuning$step_size))
   expect_true(all(steps$n_leapfrog__ >= 2^steps$treedepth__ - 1))
-  expect_true(all(steps$n_leapfrog__ < 2^(steps$treedepth__ + 1)))
+  expect_lt(sum(steps$n_leapfrog__), fit$evaluations)
   # Twice the kinetic energy is chi-squared.
   expect_gt(ks.test(2 * (steps$energy__ + steps$lp__), "pchisq", 5)$p.value, 0.001)
   expect_equal(fit$divergences, numeric(4))
