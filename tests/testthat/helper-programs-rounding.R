@@ -44,9 +44,9 @@ disturbed_function <- function(name, trial, watch) {
     numbers <- unlist(args[vapply(args, is.numeric, NA)], use.names = FALSE)
     if (!is.null(watch)) watch(name, numbers, value)
     # Compiled code does not keep the sign of a zero, which shows only in `1 / 0`.
-    if (name == "/" && trial > 4L) args[[2L]][which(args[[2L]] == 0)] <- c(0, -0)[trial - 4L]
+    if (all(name == "/", trial > 4L)) args[[2L]][which(args[[2L]] == 0)] <- c(0, -0)[trial - 4L]
     # R's spread of equal numbers is exactly 0, but only thanks to long doubles.
-    if (trial > 0L && name %in% spread_functions && length(args[[1L]])) {
+    if (all(trial > 0L, name %in% spread_functions, lengths(args)[1L] > 0L)) {
       args[[1L]][1L] <- args[[1L]][1L] * (1 + 1e-15)
       return(disturb(do.call(exact, args), trial))
     }
