@@ -120,7 +120,10 @@ update.ergodic_filter <- function(object, y, ..., data = list(), keep = NULL, se
 check_later_observations <- function(y, earlier) {
   if (missing(y)) abort("argument", "`y` is missing.\nGive the new observations.")
   is_row <- is.atomic(y) && is.null(dim(y)) && length(y) == ncol(earlier)
-  y <- check_observations(if (is_row && ncol(earlier) > 1L) t(y) else y)
+  match_columns(check_observations(if (is_row) t(y) else y), earlier)
+}
+
+match_columns <- function(y, earlier) {
   names <- colnames(earlier)
   is_named <- ncol(y) > 1L && !is.null(names) && !is.null(colnames(y))
   if (ncol(y) != ncol(earlier) || is_named && !setequal(colnames(y), names)) {
