@@ -271,7 +271,7 @@ fn vapply(cx: &mut Context, args: &Args) -> Res<Value> {
 
 fn mapply(cx: &mut Context, args: &Args) -> Res<Value> {
     let (function, sequences) = (args.value(cx, "FUN")?, args.dots());
-    let more = cx.to_list(args.get("MoreArgs").unwrap_or(&Value::Null))?.to_args();
+    let more = cx.as_list(args.get("MoreArgs").unwrap_or(&Value::Null))?.to_args();
     let lens =
         sequences.iter().map(|sequence| cx.length(&sequence.value)).collect::<Res<Vec<_>>>()?;
     let zero = cx.int(0);
@@ -329,7 +329,7 @@ fn do_call(cx: &mut Context, args: &Args) -> Res<Value> {
     {
         return Ok(result);
     }
-    let call = cx.to_list(list)?.to_args();
+    let call = cx.as_list(list)?.to_args();
     cx.call_value(function, &call, args.env)
 }
 

@@ -266,7 +266,7 @@ impl Context<'_> {
     }
 
     pub fn with_dimnames(&mut self, x: &Array, value: &Value) -> Res<Array> {
-        let each = self.to_list(value)?.items;
+        let each = self.as_list(value)?.items;
         if each.is_empty() {
             return Ok(x.with_attrs(Attrs { dimnames: Vec::new(), ..x.attrs.clone() }));
         }

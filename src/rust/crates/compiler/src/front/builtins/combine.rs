@@ -111,7 +111,7 @@ impl Context<'_> {
         for part in parts {
             let list = match &part.value {
                 Value::Function(_) | Value::Foreign(_) => List::new(vec![part.value.clone()]),
-                value => self.to_list(value)?,
+                value => self.as_list(value)?,
             };
             names.extend(tagged(
                 part.name.as_ref(),

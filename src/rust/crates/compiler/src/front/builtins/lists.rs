@@ -17,7 +17,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("list", "...", |_, args| Ok(List::from_args(&args.dots()).into())),
     Builtin::pure("as.list", "x", |cx, args| {
         let x = args.value(cx, "x")?;
-        Ok(if matches!(x.class(), Class::Stack) { x.clone() } else { cx.to_list(x)?.into() })
+        Ok(if matches!(x.class(), Class::Stack) { x.clone() } else { cx.as_list(x)?.into() })
     }),
     Builtin::pure("data.frame", "...= stringsAsFactors! check.names? row.names!", data_frame),
 ];
@@ -105,7 +105,7 @@ impl Context<'_> {
     }
 
     /// R's `as.list()`.
-    pub fn to_list(&mut self, x: &Value) -> Res<List> {
+    pub fn as_list(&mut self, x: &Value) -> Res<List> {
         if let Value::List(list) = x {
             return Ok(List { class: Class::Plain, ..(**list).clone() });
         }
@@ -377,7 +377,7 @@ impl Context<'_> {
         } else if is_frame && !matches!(value, Value::List(_)) {
             return Err(self.obstacle("it fills several columns from one vector"));
         } else {
-            self.to_list(value)?.items
+            self.as_list(value)?.items
         };
         if values.is_empty() && !indices.is_empty() {
             return self.fail("replacement has length zero");

@@ -393,9 +393,8 @@ impl Context<'_> {
         let Names::Known(known) = names else { return names.clone() };
         let is_cheap = self.is_scalar(positions)
             && self.known(known.len).is_some_and(|len| len <= MAX_SEARCHED);
-        if !is_cheap
-            && !(self.has_constant_elements(positions) && self.has_constant_elements(known))
-        {
+        let is_fixed = self.has_constant_elements(positions) && self.has_constant_elements(known);
+        if !is_cheap && !is_fixed {
             return Names::Unknown;
         }
         Names::Known(Rc::new(self.gather_or_na(known, positions)))
