@@ -19,9 +19,9 @@
 #'
 #' @section Evidence:
 #' For a [bayes_model()], `log_evidence` and `elbo` need a prior that is normalised within its
-#' bounds. A prior of up to 20 independent variables is integrated and divided out, and they are
-#' `NA` if it is improper. Any other is taken to be normalised, unless bounds cut it short, as
-#' `lower = 0` does to `dcauchy()`. Then they are `NA`: use [smc()].
+#' bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
+#' they are `NA` if it is improper. Any other is taken to be normalised, unless bounds cut it short,
+#' as `lower = 0` does to `dcauchy()`. Then they are `NA`: use [smc()].
 #'
 #' @param family `"meanfield"` for independent normals, or `"fullrank"` for any covariance.
 #' @param correct Whether to weight the draws by Pareto-smoothed importance sampling.
@@ -30,7 +30,7 @@
 #' @return An [ergodic_fit] with `pareto_k`. With `correct = TRUE` it has `weighted`, `ess`,
 #'   `log_evidence` and `log_evidence_se`, as [importance_sample()] gives them.
 #'
-#' `laplace_approx()` adds the flat `mode` of your density as you wrote it, with no Jacobian, and the
+#' `laplace_approx()` adds the `mode` of your density as you wrote it, with no Jacobian, and the
 #' inverse of its curvature there as `covariance`: what [optim()] would give. That is `NA`, with a
 #' warning, if the mode is on a bound. Uncorrected, its `log_evidence` is Laplace's estimate. It
 #' takes up to 2,000 parameters.

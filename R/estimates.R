@@ -17,8 +17,8 @@
 #' @param relative Whether `mcse` is a share of the estimate, as suits a rare event.
 #' @inheritParams generate_draws
 #' @return A data frame with a row for each `variable`, or each number that `f` returns, and its
-#'   `estimate` and `mcse`. `draws_needed()` has a row for each `quantity` of each, and adds `draws`:
-#'   how many of the same kind would be needed, over all chains.
+#'   `estimate` and `mcse`. `draws_needed()` has a row for each `quantity` of each, and adds
+#'   `draws`: how many of the same kind would be needed, over all chains.
 #' @examples
 #' fit <- monte_carlo(10000, function() rnorm(1), seed = 1)
 #' expected_value(fit, function(x) c(square = x^2, large = x > 2))
@@ -44,7 +44,8 @@ draws_needed <- function(fit, mcse, f = NULL, probs = NULL, ..., relative = FALS
   if (missing(mcse)) abort("argument", "`mcse` is missing.\nGive the standard error that you want.")
   mcse <- check_positive(mcse, "mcse")
   relative <- check_flag(relative, "relative")
-  if (!is.null(probs) && !(is.numeric(probs) && length(probs) && isTRUE(all(probs > 0 & probs < 1)))) {
+  are_probabilities <- is.numeric(probs) && length(probs) && isTRUE(all(probs > 0 & probs < 1))
+  if (!is.null(probs) && !are_probabilities) {
     abort_argument("probs", "probabilities between 0 and 1", probs)
   }
   sample <- sample_of(fit, f, data, engine, seed, cores)

@@ -39,7 +39,14 @@ grid_approx <- function(x, ..., from = NULL, to = NULL, points = NULL, draws = 4
   target <- if (has_init) {
     as_target(x, ...)
   } else {
-    as_target(x, init = box_middle(from %||% list(...)$lower, to %||% list(...)$upper), ...)
+    given <- list(...)
+    init <- box_middle(from %||% given[["lower"]], to %||% given[["upper"]])
+    # With a number for each argument, the box needs no names.
+    arguments <- required_arguments(x, free_arguments(x, given[["data"]]))
+    if (is.null(names(init)) && length(init) > 1L && length(arguments) == length(init)) {
+      names(init) <- arguments
+    }
+    as_target(x, init = init, ...)
   }
   plan <- plan_grid(target, from, to, points)
   draws <- check_count(draws, "draws")

@@ -46,13 +46,12 @@ importance_sample <- function(n, log_density, draw, log_proposal, ..., smooth = 
   with_seed(seed, {
     job <- prepare_proposals(log_density, draw, log_proposal, data, engine, seed, cores, n)
     run <- weigh_proposals(job, n)
-    weights <- examine_weights(run$weighted)
-    log_evidence <- evidence_from(weights$log_mean, job$target)
   })
+  weights <- examine_weights(run$weighted)
   fit <- resampled_fit(
     if (smooth) smooth_weights(run$weighted, weights) else run$weighted,
     "Importance sampling", routines_engine(job$routines), seed,
-    pareto_k = weights$pareto_k, log_evidence = log_evidence,
+    pareto_k = weights$pareto_k, log_evidence = weights$log_mean + job$log_scale,
     log_evidence_se = weights$log_mean_mcse, undefined = run$undefined, evaluations = n,
     target = job$target, size = draws
   )
@@ -103,7 +102,7 @@ describe_weights <- function(weights, what, mend) {
   if (isTRUE(weights$pareto_k > limit)) {
     c(pareto_k = paste0(
       "The importance weights have a heavy tail (Pareto k is ", sprintf("%.2f", weights$pareto_k),
-      ", above ", signif(limit, 2L), "), so ", what, " cannot be trusted.\n", mend
+      "; the limit is ", signif(limit, 2L), "), so ", what, " cannot be trusted.\n", mend
     ))
   } else if (weights$ess < min(fewest_effective, weights$count / 10)) {
     c(ess = paste0(

@@ -1,7 +1,8 @@
 # What rejection and importance sampling share: a target, and independent proposals for it.
 
-# Checks the arguments, and gives the `target` with a `snapshot` of it, the prepared `routines` and
-# a `plan` for Rust's `direct.rs`. Call it inside `with_seed()`.
+# Checks the arguments, and gives a snapshot of the `target`, the prepared `routines` and a `plan`
+# for Rust's `direct.rs`. `log_scale` turns the log of the target's integral into its evidence.
+# Call it inside `with_seed()`.
 prepare_proposals <- function(log_density, draw, log_proposal, data, engine, seed, cores, n) {
   is_target <- !missing(log_density) && inherits(log_density, "ergodic_target")
   if (is_target) {
@@ -45,7 +46,9 @@ prepare_proposals <- function(log_density, draw, log_proposal, data, engine, see
     constraints = support$constraints, is_constrained = is_constrained, seed = seed,
     threads = count_threads(routines, cores, n)
   )
-  list(target = kept, routines = routines, plan = plan)
+  # A continuous proposal is never whole, and the prior of a discrete one cannot be integrated.
+  log_scale <- if (any(drawn$start == round(drawn$start))) 0 else evidence_from(0, target)
+  list(target = kept, routines = routines, plan = plan, log_scale = log_scale)
 }
 
 # `n` proposals as a fit's `weighted`, and the number whose density was `undefined`.

@@ -64,13 +64,12 @@ rejection_sample <- function(n, log_density, draw, log_proposal, log_bound = NUL
     job$plan$max_proposals <- max_proposals %||% max(1000 * n, if (engine == "R") 1e6 else 1e7)
     run <- if (is.null(log_bound)) reject_under_found_bound(job) else reject_under(job, log_bound)
     if (!is.null(run$violation)) abort_violation(run$violation, log_bound)
-    acceptance <- n / run$proposals
-    log_evidence <- evidence_from(run$log_bound + log(acceptance), job$target)
   })
+  acceptance <- n / run$proposals
   new_fit(
     run$draws, "Rejection sampling", engine,
     acceptance = acceptance, undefined = run$undefined, evaluations = run$evaluations,
-    log_bound = run$log_bound, log_evidence = log_evidence,
+    log_bound = run$log_bound, log_evidence = run$log_bound + log(acceptance) + job$log_scale,
     log_evidence_se = sqrt((1 - acceptance) / n), seed = seed, target = job$target
   )
 }

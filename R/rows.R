@@ -58,7 +58,7 @@ loop_routine <- function(routine, point) {
     }
     .results
   })
-  fn <- as.function(c(alist(.points = , .count = ), body), envir = scope)
+  fn <- as.function(c(formals(function(.points, .count) NULL), body), envir = scope)
   args <- list(
     .points = new_input(rbind(point, point, deparse.level = 0L), by_row = TRUE),
     .count = new_input(2L, row_count = TRUE)

@@ -42,7 +42,7 @@
 sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_rank = 99,
                 seed = NULL) {
   if (missing(model) || !inherits(model, "ergodic_target") || is.null(model$draw_prior)) {
-    abort("argument", "`model` has no prior to draw from.\nGive a `bayes_model()` with `draw_prior`.")
+    abort("argument", "`model` has no `draw_prior`.\nGive a `bayes_model()` that has one.")
   }
   check_function(simulate, "simulate")
   check_function(sampler, "sampler")
@@ -64,8 +64,8 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
   is_short <- vapply(runs, `[[`, NA, "is_short")
   if (any(is_short)) {
     warn(
-      "ess", "In ", sum(is_short), " of ", count_of(replications, "replication"), " the draws were ",
-      "worth fewer than `max_rank` independent ones, which pushes ranks to the ends.\n",
+      "ess", "In ", sum(is_short), " of ", count_of(replications, "replication"), " the draws ",
+      "were worth fewer than `max_rank` independent ones, which pushes ranks to the ends.\n",
       "Give the sampler more `draws`, or lower `max_rank`."
     )
   }

@@ -1,7 +1,7 @@
 #' The truncated normal distribution
 #'
-#' Its density, and random draws. Both stay accurate in far tails and narrow intervals, recycle their
-#' arguments, and compile inside your functions. [set.seed()] reproduces the draws.
+#' Its density, and random draws. Both stay accurate in far tails and narrow intervals, recycle
+#' their arguments, and compile inside your functions. [set.seed()] reproduces the draws.
 #'
 #' @param x The values.
 #' @param n The number of draws, or a vector of that length.
@@ -68,7 +68,7 @@ check_truncation <- function(mean, sd, lower, upper) {
     "`mean` is infinite" = any(is.infinite(mean))
   )
   if (any(causes)) {
-    warn("nan", names(which(causes))[1L], ", which gives NaN.\nCheck the arguments and their order.")
+    warn("nan", names(which(causes))[1L], ", which gives NaN.\nCheck the arguments' order.")
     parameters$sd[parameters$sd == 0] <- NaN
   }
   parameters
@@ -100,7 +100,7 @@ truncated_log_density <- function(x, mean, sd, lower, upper) {
   density + log(x >= lower & x <= upper)
 }
 
-# The integral of `exp(-start * t - t^2 / 2)` from `-behind` to `ahead`. `start` or `behind` is zero.
+# Integrates `exp(-start * t - t^2 / 2)` from `-behind` to `ahead`. `start` or `behind` is 0.
 truncated_mass <- function(start, behind, ahead) {
   log_tail <- stats::pnorm(-start, log.p = TRUE)
   share <- ifelse(

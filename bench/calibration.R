@@ -9,6 +9,6 @@ coverage <- sapply(gamma_samplers(4000), function(sampler) {
   rowMeans(abs(standardised_errors(sampler, seeds)) < 2)
 })
 error <- sqrt(0.95 * 0.05 / length(seeds))
-cat("Coverage of two MCSEs over", length(seeds), "seeds, with standard error", signif(error, 1), "\n")
+cat("Coverage of two MCSEs over", length(seeds), "seeds, standard error", signif(error, 1), "\n")
 print(t(coverage), digits = 3)
 stopifnot(abs(coverage - 0.95) < 4 * error)

@@ -75,7 +75,9 @@ race_approximations <- function(n) {
     race("grid_approx (n cells)", n, function() {
       grid_approx(bioassay, from = c(-5, -10), to = c(8, 40), points = points)
     }, function() {
-      grid <- expand.grid(a = seq(-5, 8, length.out = points), b = seq(-10, 40, length.out = points))
+      grid <- expand.grid(
+        a = seq(-5, 8, length.out = points), b = seq(-10, 40, length.out = points)
+      )
       log_density <- bioassay_at(grid$a, grid$b)
       grid[sample(nrow(grid), 4000, TRUE, exp(log_density - max(log_density))), ]
     }),
@@ -110,7 +112,10 @@ race_results <- function(n) {
     race("draws_needed", n, function() {
       draws_needed(fit, 0.001, function(a, b) plogis(a + b / 10))
     }, function() var(plogis(a + b / 10)) / 0.001^2),
-    race("generate_draws", n, function() {
+    race("generate_draws, normal", n, function() {
+      generate_draws(fit, function(a, b) rnorm(1, a + b / 10))
+    }, function() rnorm(n, a + b / 10)),
+    race("generate_draws, binomial", n, function() {
       generate_draws(fit, function(a, b) rbinom(1, 5, plogis(a + b / 10)))
     }, function() rbinom(n, 5, plogis(a + b / 10))),
     race(

@@ -25,8 +25,8 @@ A numeric vector. As for R's own distributions, it holds \code{NaN}, with a warn
 parameters are invalid.
 }
 \description{
-Its density, and random draws. Both stay accurate in far tails and narrow intervals, recycle their
-arguments, and compile inside your functions. \code{\link[=set.seed]{set.seed()}} reproduces the draws.
+Its density, and random draws. Both stay accurate in far tails and narrow intervals, recycle
+their arguments, and compile inside your functions. \code{\link[=set.seed]{set.seed()}} reproduces the draws.
 }
 \examples{
 # Rejection from the whole normal would accept one proposal in 10^349.

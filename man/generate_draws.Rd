@@ -46,7 +46,7 @@ posterior prediction does.
 y <- c(4.1, 5.3, 3.8, 6.0, 4.9)
 normal <- function(mu, sigma) sum(dnorm(y, mu, sigma, log = TRUE)) + dexp(sigma, log = TRUE)
 fit <- nuts(normal, init = list(mu = 5, sigma = 1), lower = list(sigma = 0), seed = 1)
-more <- generate_draws(fit, function(mu, sigma) list(ratio = sigma / mu, y = rnorm(2, mu, sigma)))
+more <- generate_draws(fit, function(mu, sigma) list(cv = sigma / mu, y = rnorm(2, mu, sigma)))
 posterior::summarise_draws(more)
 }
 \seealso{

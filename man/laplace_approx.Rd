@@ -46,7 +46,7 @@ that stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 An \link{ergodic_fit} with \code{pareto_k}. With \code{correct = TRUE} it has \code{weighted}, \code{ess},
 \code{log_evidence} and \code{log_evidence_se}, as \code{\link[=importance_sample]{importance_sample()}} gives them.
 
-\code{laplace_approx()} adds the flat \code{mode} of your density as you wrote it, with no Jacobian, and the
+\code{laplace_approx()} adds the \code{mode} of your density as you wrote it, with no Jacobian, and the
 inverse of its curvature there as \code{covariance}: what \code{\link[=optim]{optim()}} would give. That is \code{NA}, with a
 warning, if the mode is on a bound. Uncorrected, its \code{log_evidence} is Laplace's estimate. It
 takes up to 2,000 parameters.
@@ -80,9 +80,9 @@ noise is then replaced by four times as much, until that no longer changes the a
 \section{Evidence}{
 
 For a \code{\link[=bayes_model]{bayes_model()}}, \code{log_evidence} and \code{elbo} need a prior that is normalised within its
-bounds. A prior of up to 20 independent variables is integrated and divided out, and they are
-\code{NA} if it is improper. Any other is taken to be normalised, unless bounds cut it short, as
-\code{lower = 0} does to \code{dcauchy()}. Then they are \code{NA}: use \code{\link[=smc]{smc()}}.
+bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
+they are \code{NA} if it is improper. Any other is taken to be normalised, unless bounds cut it short,
+as \code{lower = 0} does to \code{dcauchy()}. Then they are \code{NA}: use \code{\link[=smc]{smc()}}.
 }
 
 \examples{

@@ -11,7 +11,8 @@ gamma_samplers <- function(n) {
       )
     },
     markov = function(seed) {
-      mh(log_gamma, 3, lower = 0, proposal_sd = 0.6, draws = n, warmup = 200, seed = seed, cores = 1)
+      mh(log_gamma, 3, lower = 0, proposal_sd = 0.6, draws = n, warmup = 200,
+         seed = seed, cores = 1)
     }
   )
 }

@@ -79,6 +79,7 @@ test_that("it needs no tuning for scales, far starts or bounds", {
     fit <- variational(function(x) sum(dnorm(x, 50, sds, log = TRUE)), numeric(3), family = family,
                        seed = 1)
     expect_moments(fit, rep(50, 3), sds)
+    expect_moments(variational(standard_normal, 5, family = family, seed = 1), 0, 1)
   }
   # For a gamma of shape 3, the best normal for the log has variance 1 / 3.
   for (engine in c("auto", "R")) {

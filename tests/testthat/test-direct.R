@@ -121,11 +121,13 @@ test_that("a grid gives marginals, draws and evidence", {
 
   expect_silent(fit <- grid_approx(function(p) dbeta(p, 1, 3, log = TRUE), lower = 0, upper = 1))
   with(fit$marginals$p, expect_equal(sum(value * probability), 0.25, tolerance = 1e-5))
-  expect_silent(grid_approx(function(p) dbeta(p, 1, 3, log = TRUE), from = 0, to = 1))
+  expect_silent(fit <- grid_approx(function(p, q) dbeta(p, 1, 3, log = TRUE) + dunif(q, log = TRUE),
+                                   from = c(0, 0), to = 1))
+  expect_named(fit$marginals, c("p", "q"))
 })
 
 test_that("a grid warns of its edges and its coarseness, and refuses to be huge", {
-  expect_warning(grid_approx(log_normal, from = -6, to = 2), "`to` for `x`", class = "ergodic_warning")
+  expect_warning(grid_approx(log_normal, from = -6, to = 2), "past `to` for `x`, so")
   expect_warning(grid_approx(log_normal, from = -900, to = 900), class = "ergodic_warning_coarse")
   expect_abort(grid_approx(standard_normal, numeric(9), from = -3, to = 3, points = 100), "memory")
   expect_abort(grid_approx(log_normal, 0, from = 0), "argument", "no finite ends")
@@ -152,6 +154,10 @@ test_that("the evidence allows for a prior that is not normalised within its bou
   expect_equal(mass(half_cauchy, lower = list(b = 0)), log(0.5), tolerance = 1e-3)
   nested <- function(a, b) dnorm(a, 0, abs(b), log = TRUE) + dcauchy(b, log = TRUE)
   expect_identical(c(mass(nested), mass(nested, lower = list(b = 0))), c(0, NA))
+
+  poisson <- function(k) dpois(k, 3, log = TRUE)
+  counts <- bayes_model(function(k) -1, poisson, init = 1)
+  expect_equal(importance_sample(100, counts, function() rpois(1, 3), poisson)$log_evidence, -1)
 })
 
 test_that("a loop over many points gives what single calls give", {

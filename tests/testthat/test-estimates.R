@@ -48,7 +48,7 @@ test_that("an event that is never seen warns, with an upper bound", {
   expect_equal(warning$upper, binom.test(0, 1000, alternative = "less")$conf.int[2])
   expect_equal(c(never$estimate, 2 * never$mcse), c(0, warning$upper))
   expect_warning(expected_value(fit, function(x) x < 8), class = "ergodic_warning_unseen")
-  expect_warning(expected_value(fit, function(x) if (x > 2) NaN else x), class = "ergodic_warning_nan")
+  expect_warning(expected_value(fit, function(x) if (x > 2) NaN else x), "has no mean")
 })
 
 test_that("generate_draws() keeps the layout, and predicts with noise of its own", {

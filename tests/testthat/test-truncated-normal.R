@@ -38,7 +38,8 @@ test_that("the density agrees with the textbook's, and integrates to 1 where tha
 
 test_that("both compile", {
   y <- c(0.3, 1.7, 0.9)
-  expect_compiles(function(p) sum(dtruncnormal(y, p[1], p[2], 0, log = TRUE)), c(1, 2), 0:1, c(-30, 1))
+  positive <- function(p) sum(dtruncnormal(y, p[1], p[2], 0, log = TRUE))
+  expect_compiles(positive, c(1, 2), 0:1, c(-30, 1))
   expect_compiles(function(p) dtruncnormal(p[1], 0, p[2], -1, p[3]), c(0.5, 2, 1), c(0.2, 0.5, 4))
   expect_compiles(function(p) dtruncnormal(p[1], p[2], p[3], log = TRUE), c(0.5, 2, 1))
   for (engine in compiled_engines()) {

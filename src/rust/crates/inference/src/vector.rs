@@ -71,7 +71,7 @@ pub fn for_dimension<T>(n: usize, body: impl FnOnce(usize) -> T) -> T {
 
 /// The sum of `term` over `values`, in an order that is the same on every instruction set.
 #[inline(always)]
-fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+pub fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     let (blocks, rest) = values.as_chunks::<LANES>();
     let total = rest.iter().map(|&value| term(value)).sum();
     if blocks.is_empty() {

@@ -2,6 +2,8 @@
 
 use ergodic_math::{Function, simd};
 
+use crate::vector::sum_of;
+
 /// Chains of one length, end to end.
 #[derive(Clone)]
 pub(super) struct Chains {
@@ -75,7 +77,7 @@ pub fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let rough = simd::sum(values) / count;
     // A second pass removes the rounding of the first, so that constants have no variance.
-    let correction = values.iter().map(|value| value - rough).sum::<f64>() / count;
+    let correction = sum_of(values, |value| value - rough) / count;
     let mean = if rough.is_finite() { rough + correction } else { rough };
-    (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0))
+    (mean, sum_of(values, |value| (value - mean).powi(2)) / (count - 1.0))
 }

@@ -112,10 +112,15 @@ fn poisson_log_mass(k: f64, mean: f64) -> f64 {
 }
 
 pub fn binomial(rng: &mut Rng, n: f64, prob: f64) -> f64 {
+    /// Up to here, making each trial costs less than the search's logarithm and its branches.
+    const FEW_TRIALS: f64 = 8.0;
+
     let p = if prob > 0.5 { 1.0 - prob } else { prob };
     let (q, mean) = (1.0 - p, n * p);
     let rarer = if n == 1.0 {
         f64::from(rng.uniform() < p)
+    } else if n <= FEW_TRIALS {
+        (0..n as u32).map(|_| u32::from(rng.uniform() < p)).sum::<u32>().into()
     } else if mean < SEARCH_BELOW {
         let odds = p / q;
         search(rng, mean, || n * log1p(-p), |k| (n - k) * odds)
