@@ -94,3 +94,84 @@ as.function(target(log_density, init = 0))(1, gradient = TRUE)
 # This one runs in R, and says why.
 f <- as.function(target(function(x) -besselI(x, 0), init = 1))
 }
+\section{Functions}{
+\describe{
+\item{base}{\verb{!}, \verb{!=}, \verb{$}, \verb{$<-}, \verb{\%\%}, \verb{\%*\%}, \verb{\%/\%},
+\verb{\%in\%}, \verb{\%o\%}, \verb{\%x\%}, \verb{&}, \verb{&&}, \verb{(}, \verb{*},
+\verb{+}, \verb{-}, \verb{...length}, \verb{/}, \verb{:}, \verb{::}, \verb{:::},
+\verb{<}, \verb{<-}, \verb{<<-}, \verb{<=}, \verb{=}, \verb{==}, \verb{>}, \verb{>=},
+\verb{Filter}, \verb{Map}, \verb{NCOL}, \verb{NROW}, \verb{Reduce}, \verb{Vectorize},
+\verb{[}, \verb{[<-}, \verb{[[}, \verb{[[<-}, \verb{^}, \verb{abs}, \verb{acos},
+\verb{acosh}, \verb{all}, \verb{all.equal}, \verb{any}, \verb{anyDuplicated},
+\verb{anyNA}, \verb{aperm}, \verb{append}, \verb{apply}, \verb{array},
+\verb{as.character}, \verb{as.data.frame}, \verb{as.double}, \verb{as.integer},
+\verb{as.list}, \verb{as.logical}, \verb{as.matrix}, \verb{as.numeric}, \verb{as.vector},
+\verb{asin}, \verb{asinh}, \verb{atan}, \verb{atan2}, \verb{atanh}, \verb{attr<-},
+\verb{backsolve}, \verb{beta}, \verb{break}, \verb{c}, \verb{cbind}, \verb{ceiling},
+\verb{character}, \verb{chol}, \verb{chol2inv}, \verb{choose}, \verb{class}, \verb{col},
+\verb{colMeans}, \verb{colSums}, \verb{colnames}, \verb{colnames<-}, \verb{cos},
+\verb{cosh}, \verb{cospi}, \verb{crossprod}, \verb{cummax}, \verb{cummin},
+\verb{cumprod}, \verb{cumsum}, \verb{data.frame}, \verb{det}, \verb{determinant},
+\verb{diag}, \verb{diag<-}, \verb{diff}, \verb{digamma}, \verb{dim}, \verb{dim<-},
+\verb{dimnames}, \verb{dimnames<-}, \verb{do.call}, \verb{double}, \verb{drop},
+\verb{duplicated}, \verb{exp}, \verb{expm1}, \verb{factorial}, \verb{findInterval},
+\verb{floor}, \verb{for}, \verb{forwardsolve}, \verb{gamma}, \verb{identical}, \verb{if},
+\verb{ifelse}, \verb{inherits}, \verb{integer}, \verb{intersect}, \verb{invisible},
+\verb{is.array}, \verb{is.atomic}, \verb{is.character}, \verb{is.complex},
+\verb{is.data.frame}, \verb{is.element}, \verb{is.factor}, \verb{is.finite},
+\verb{is.function}, \verb{is.infinite}, \verb{is.list}, \verb{is.logical},
+\verb{is.matrix}, \verb{is.na}, \verb{is.nan}, \verb{is.null}, \verb{is.numeric},
+\verb{is.unsorted}, \verb{is.vector}, \verb{isFALSE}, \verb{isTRUE}, \verb{kronecker},
+\verb{lapply}, \verb{lbeta}, \verb{lchoose}, \verb{length}, \verb{length<-},
+\verb{lengths}, \verb{levels}, \verb{lfactorial}, \verb{lgamma}, \verb{library},
+\verb{list}, \verb{local}, \verb{log}, \verb{log10}, \verb{log1p}, \verb{log2},
+\verb{logical}, \verb{lower.tri}, \verb{mapply}, \verb{match}, \verb{match.arg},
+\verb{match.fun}, \verb{matrix}, \verb{max}, \verb{max.col}, \verb{mean}, \verb{min},
+\verb{missing}, \verb{names}, \verb{names<-}, \verb{ncol}, \verb{next}, \verb{nlevels},
+\verb{norm}, \verb{nrow}, \verb{numeric}, \verb{order}, \verb{outer}, \verb{pmax},
+\verb{pmin}, \verb{prod}, \verb{prop.table}, \verb{proportions}, \verb{quote},
+\verb{range}, \verb{rank}, \verb{rbind}, \verb{rep}, \verb{rep.int}, \verb{rep_len},
+\verb{repeat}, \verb{replace}, \verb{replicate}, \verb{require}, \verb{requireNamespace},
+\verb{return}, \verb{rev}, \verb{rle}, \verb{round}, \verb{row}, \verb{rowMeans},
+\verb{rowSums}, \verb{rownames}, \verb{rownames<-}, \verb{rowsum}, \verb{sample},
+\verb{sample.int}, \verb{sapply}, \verb{scale}, \verb{seq}, \verb{seq.int},
+\verb{seq_along}, \verb{seq_len}, \verb{setdiff}, \verb{sign}, \verb{signif}, \verb{sin},
+\verb{sinh}, \verb{sinpi}, \verb{solve}, \verb{sort}, \verb{split}, \verb{sqrt},
+\verb{stop}, \verb{stopifnot}, \verb{structure}, \verb{subset}, \verb{sum},
+\verb{suppressMessages}, \verb{suppressWarnings}, \verb{sweep}, \verb{switch}, \verb{t},
+\verb{tabulate}, \verb{tan}, \verb{tanh}, \verb{tapply}, \verb{tcrossprod},
+\verb{transform}, \verb{trigamma}, \verb{trunc}, \verb{try}, \verb{tryCatch},
+\verb{union}, \verb{unique}, \verb{unlist}, \verb{unname}, \verb{upper.tri},
+\verb{vapply}, \verb{vector}, \verb{which}, \verb{which.max}, \verb{which.min},
+\verb{while}, \verb{with}, \verb{within}, \verb{xor}, \verb{\{}, \verb{|}, \verb{||},
+\verb{~}}
+\item{stats}{\verb{IQR}, \verb{acf}, \verb{approx}, \verb{ave}, \verb{cor}, \verb{cov},
+\verb{cov2cor}, \verb{dbeta}, \verb{dbinom}, \verb{dcauchy}, \verb{dchisq}, \verb{dexp},
+\verb{df}, \verb{dgamma}, \verb{dgeom}, \verb{dhyper}, \verb{dist}, \verb{dlnorm},
+\verb{dlogis}, \verb{dmultinom}, \verb{dnbinom}, \verb{dnorm}, \verb{dpois}, \verb{dt},
+\verb{dunif}, \verb{dweibull}, \verb{embed}, \verb{filter}, \verb{mad},
+\verb{mahalanobis}, \verb{median}, \verb{na.omit}, \verb{pbeta}, \verb{pbinom},
+\verb{pcauchy}, \verb{pchisq}, \verb{pexp}, \verb{pf}, \verb{pgamma}, \verb{pgeom},
+\verb{plnorm}, \verb{plogis}, \verb{pnbinom}, \verb{pnorm}, \verb{ppois}, \verb{pt},
+\verb{punif}, \verb{pweibull}, \verb{qbeta}, \verb{qbinom}, \verb{qcauchy},
+\verb{qchisq}, \verb{qexp}, \verb{qf}, \verb{qgamma}, \verb{qgeom}, \verb{qlnorm},
+\verb{qlogis}, \verb{qnbinom}, \verb{qnorm}, \verb{qpois}, \verb{qt}, \verb{quantile},
+\verb{qunif}, \verb{qweibull}, \verb{rbeta}, \verb{rbinom}, \verb{rcauchy},
+\verb{rchisq}, \verb{rexp}, \verb{rf}, \verb{rgamma}, \verb{rgeom}, \verb{rhyper},
+\verb{rlnorm}, \verb{rlogis}, \verb{rmultinom}, \verb{rnbinom}, \verb{rnorm},
+\verb{rpois}, \verb{rt}, \verb{runif}, \verb{rweibull}, \verb{sd}, \verb{setNames},
+\verb{toeplitz}, \verb{var}, \verb{weighted.mean}}
+\item{LaplacesDemon}{\verb{ddirichlet}, \verb{rdirichlet}}
+\item{MASS}{\verb{mvrnorm}}
+\item{MCMCpack}{\verb{ddirichlet}, \verb{rdirichlet}}
+\item{ergodic}{\verb{dmvnormal}, \verb{dtruncnormal}, \verb{log_sum_exp}, \verb{rmvnormal},
+\verb{rtruncnormal}}
+\item{extraDistr}{\verb{ddirichlet}, \verb{rdirichlet}}
+\item{gtools}{\verb{ddirichlet}, \verb{rdirichlet}}
+\item{matrixStats}{\verb{colLogSumExps}, \verb{logSumExp}, \verb{rowLogSumExps}}
+\item{mvtnorm}{\verb{dmvnorm}, \verb{dmvt}, \verb{rmvnorm}, \verb{rmvt}}
+\item{rlang}{\verb{abort}}
+\item{truncnorm}{\verb{dtruncnorm}, \verb{ptruncnorm}, \verb{rtruncnorm}}
+\item{utils}{\verb{head}, \verb{relist}, \verb{tail}}
+}
+}
