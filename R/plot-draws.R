@@ -1,7 +1,7 @@
 # Plots of one variable at a time, for a named list of fits.
 
 plot_traces <- function(fits, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   variables <- choose_fit_variables(fits, variables)
   lines <- stack_variables(fits, variables, function(fit, variable) {
     stack_chains(variable_draws(fit, variable), function(values) {
@@ -60,7 +60,7 @@ chain_lines <- function(data, x, y, ...) {
 }
 
 plot_histograms <- function(fits, variables, ..., bins = 40) {
-  check_dots_empty(...)
+  check_plot_options(...)
   bins <- check_bins(bins)
   variables <- choose_fit_variables(fits, variables)
   bars <- stack_variables(fits, variables, function(fit, variable) {
@@ -75,7 +75,7 @@ plot_histograms <- function(fits, variables, ..., bins = 40) {
 }
 
 plot_intervals <- function(fits, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   variables <- choose_fit_variables(fits, variables, 1000L)
   probs <- c(q5 = 0.05, q25 = 0.25, median = 0.5, q75 = 0.75, q95 = 0.95)
   ranges <- stack_variables(fits, variables, function(fit, variable) {
@@ -92,6 +92,7 @@ plot_intervals <- function(fits, variables, ...) {
     )
   }
   is_one <- length(fits) == 1L
+  colours <- if (is_one) plot_colours[["main"]] else grDevices::hcl.colors(length(fits), "Dark 3")
   caption <- c(attr(variables, "caption"), "Medians, with 50% and 90% intervals.")
   new_plot(ranges, NULL, NULL, caption, colour = NULL) +
     interval("q5", "q95", 0.5 * weight) +
@@ -104,14 +105,11 @@ plot_intervals <- function(fits, variables, ...) {
       limits = rev(variables), breaks = variables[evenly_spaced(length(variables), 20L)],
       expand = ggplot2::expansion(0.01, 0.6)
     ) +
-    ggplot2::scale_colour_manual(
-      values = if (is_one) plot_colours[["main"]] else grDevices::hcl.colors(length(fits), "Dark 3"),
-      guide = if (is_one) "none" else "legend"
-    )
+    ggplot2::scale_colour_manual(values = colours, guide = if (is_one) "none" else "legend")
 }
 
 plot_autocorrelations <- function(fits, variables, ..., lags = 40) {
-  check_dots_empty(...)
+  check_plot_options(...)
   lags <- check_count(lags, "lags", max = 10000)
   variables <- choose_fit_variables(fits, variables)
   lines <- stack_variables(fits, variables, function(fit, variable) {

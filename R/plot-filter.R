@@ -39,7 +39,7 @@ plot.ergodic_filter <- function(x, type = "bands", variables = NULL, ...) {
 autoplot.ergodic_filter <- function(object, ...) plot(object, ...) # nolint: object_name_linter.
 
 plot_bands <- function(filter, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   states <- filter$states
   variables <- choose_variables(unique(states$variable), variables)
   probs <- filter$settings$probs
@@ -69,10 +69,10 @@ facet_over_time <- function(variables) {
 }
 
 plot_particles <- function(filter, variables, ..., time = NULL, bins = 40) {
-  check_dots_empty(...)
+  check_plot_options(...)
   bins <- check_bins(bins)
   kept <- filter$particles
-  if (!length(kept)) abort_plot("particles", "kept particles", "Give `keep` to `particle_filter()`.")
+  if (!length(kept)) abort_plot("particles", "kept particles", "Run the filter with `keep`.")
   times <- as.integer(names(kept))
   time <- time %||% max(times)
   if (!is_number(time) || !time %in% times) {
@@ -106,7 +106,7 @@ plot_particles <- function(filter, variables, ..., time = NULL, bins = 40) {
 }
 
 plot_filter_ess <- function(filter, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   check_no_variables(variables)
   states <- filter$states[filter$states$variable == filter$states$variable[1L], c("time", "ess")]
   threshold <- filter$settings$resample_below * filter$settings$particles
@@ -121,10 +121,10 @@ plot_filter_ess <- function(filter, variables, ...) {
 
 # `result` is a filter, or a fit from `pmmh()`.
 plot_paths <- function(result, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   paths <- result[["trajectories"]]
   if (!is.array(paths)) {
-    abort_plot("paths", "paths of a state", "Give `trajectories` to `particle_filter()` or `pmmh()`.")
+    abort_plot("paths", "paths of a state", "Run a filter or `pmmh()` with `trajectories`.")
   }
   variables <- choose_variables(dimnames(paths)$variable, variables)
   shown <- evenly_spaced(nrow(paths), 100L)

@@ -17,8 +17,8 @@
 #' | `"stages"` | The tolerances or temperatures used. | [abc_smc()], [smc()], [tempering()] |
 #' | `"paths"` | Trajectories of the state. | [pmmh()] with `trajectories` |
 #'
-#' The default is `"trace"` for Markov chains and `"hist"` for other draws, or `"intervals"` if there
-#' are more than 12 variables. `plot_fits()` takes the first five types.
+#' The default is `"trace"` for Markov chains and `"hist"` for other draws, or `"intervals"` if
+#' there are more than 12 variables. `plot_fits()` takes the first five types.
 #'
 #' The contours enclose 50%, 90% and 99% of the mass within the plot. A mode outside it is not seen:
 #' widen `limits` to look for one.
@@ -38,8 +38,8 @@
 #' @param type The kind of plot. See below.
 #' @param variables The variables to show, by name or position. A parameter's name, such as `"z"`,
 #'   stands for all of `z[1]`, `z[2]` and so on.
-#' @param ... Options for the type of plot: `bins` (40) for `"hist"` and `"weights"`, `lags` (40) for
-#'   `"acf"`, and for `"contour"` the `limits`, a list of the two variables' ranges.
+#' @param ... Options for the type of plot: `bins` (40) for `"hist"` and `"weights"`, `lags` (40)
+#'   for `"acf"`, and for `"contour"` the `limits`, a list of the two variables' ranges.
 #' @return A ggplot, whose `data` are the figures that it draws.
 #' @seealso [plot.ergodic_filter()], [plot.ergodic_sbc()] and [plot.ergodic_cavi()].
 #' @examples

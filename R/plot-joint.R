@@ -12,7 +12,8 @@ scatter_frame <- function(fit, x, y) {
 
 scatter_points <- function(points) {
   layer <- function(rows, ...) {
-    ggplot2::geom_point(columns_aes(x = "x", y = "y"), points[rows, ], shape = 16, na.rm = TRUE, ...)
+    mapping <- columns_aes(x = "x", y = "y")
+    ggplot2::geom_point(mapping, points[rows, ], shape = 16, na.rm = TRUE, ...)
   }
   list(
     layer(!points$divergent, colour = plot_colours[["main"]], alpha = 0.35, size = 0.8),
@@ -23,7 +24,7 @@ scatter_points <- function(points) {
 divergence_caption <- function(points) if (any(points$divergent)) "Red draws diverged."
 
 plot_pairs <- function(fit, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   variables <- choose_variables(fit_variables(fit), variables, 4L)
   if (!length(variables) %in% 2:12) abort_plot("pairs", "2 to 12 variables", "Give `variables`.")
   pairs <- utils::combn(as.vector(variables), 2L)
@@ -47,12 +48,14 @@ plot_pairs <- function(fit, variables, ...) {
 }
 
 plot_contours <- function(fits, variables, ..., limits = NULL) {
-  check_dots_empty(...)
+  check_plot_options(...)
   for (fit in fits) check_planar_target(fit[["target"]])
   variables <- choose_fit_variables(fits, variables)
   if (length(variables) != 2L) abort_plot("contour", "both variables", "Leave `variables` out.")
-  points <- stack_frames(fits, "fit", function(fit) scatter_frame(fit, variables[1L], variables[2L]))
-  limits <- if (is.null(limits)) contour_limits(fits, variables) else check_limits(limits, variables)
+  points <- stack_frames(fits, "fit", function(fit) {
+    scatter_frame(fit, variables[1L], variables[2L])
+  })
+  limits <- check_limits(limits %||% contour_limits(fits, variables), variables)
   lines <- stack_frames(fits, "fit", function(fit) contour_frame(fit, variables, limits))
   caption <- c("Contours hold 50%, 90% and 99% of the mass in view.", divergence_caption(points))
   new_plot(points, variables[1L], variables[2L], caption) +

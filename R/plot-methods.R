@@ -1,7 +1,7 @@
 # Plots of how a method worked: its weights, tolerances, stages, bound or ranks.
 
 plot_weights <- function(fit, variables, ..., bins = 40) {
-  check_dots_empty(...)
+  check_plot_options(...)
   check_no_variables(variables)
   bins <- check_bins(bins)
   if (is.null(fit[["weighted"]])) {
@@ -27,7 +27,7 @@ plot_weights <- function(fit, variables, ..., bins = 40) {
 
 # The draws within a narrower tolerance are a sample at that tolerance, so no new run is needed.
 plot_tolerances <- function(fit, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   distances <- fit[["distances"]] %||% abort_plot(
     "tolerance", "each draw's distance", "Use `abc_rejection()` or `abc_smc()`."
   )
@@ -59,7 +59,7 @@ plot_tolerances <- function(fit, variables, ...) {
 }
 
 plot_stages <- function(fit, variables, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   check_no_variables(variables)
   if (!is.null(fit[["generations"]])) {
     stages <- cbind(generation = seq_len(nrow(fit$generations)), fit$generations)
@@ -101,7 +101,7 @@ plot_steps <- function(data, x, y, label = y) {
 #' plot(run)
 #' @export
 plot.ergodic_cavi <- function(x, type = NULL, ...) {
-  check_dots_empty(...)
+  check_plot_options(...)
   type <- type %||% if (length(x$elbo)) "elbo" else "values"
   if (check_choice(type, "type", c("elbo", "values")) == "elbo") {
     if (!length(x$elbo)) abort_plot("elbo", "the bound", "Give `elbo` to `cavi()`.")
@@ -123,8 +123,8 @@ autoplot.ergodic_cavi <- function(object, ...) plot(object, ...) # nolint: objec
 #' Plot the ranks of a calibration
 #'
 #' A histogram of each variable's ranks, over the band in which each bar has a 99% chance of ending
-#' if they are uniform. A U shape means that the posterior is too narrow, a hump that it is too wide,
-#' and a slope that it is shifted.
+#' if they are uniform. A U shape means that the posterior is too narrow, a hump that it is too
+#' wide, and a slope that it is shifted.
 #'
 #' @param x,object The result of [sbc()].
 #' @param type `"ranks"`, the only type.
@@ -141,7 +141,7 @@ autoplot.ergodic_cavi <- function(object, ...) plot(object, ...) # nolint: objec
 #' plot(sbc(model, function(mu) list(y = rnorm(8, mu, 3)), replications = 50, seed = 1))
 #' @export
 plot.ergodic_sbc <- function(x, type = "ranks", variables = NULL, ..., bins = NULL) {
-  check_dots_empty(...)
+  check_plot_options(...)
   check_choice(type, "type", "ranks")
   count <- nrow(x$ranks)
   bins <- check_bins(bins %||% c(5, 10, 20)[findInterval(count, c(0, 100, 400))])

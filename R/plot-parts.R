@@ -7,8 +7,9 @@ plot_colours <- c(main = "#2c6e9b", light = "#9dc3dd", alarm = "#d1361f", guide 
 
 # Mappings belong to the layers, so that a user's own layer inherits none.
 new_plot <- function(data, x, y, caption = NULL, ...) {
+  caption <- if (length(caption)) paste(caption, collapse = " ")
   ggplot2::ggplot(data) +
-    ggplot2::labs(x = x, y = y, caption = if (length(caption)) paste(caption, collapse = " "), ...) +
+    ggplot2::labs(x = x, y = y, caption = caption, ...) +
     ggplot2::theme_bw() +
     ggplot2::theme(
       panel.grid = ggplot2::element_blank(), legend.position = "bottom",
@@ -50,14 +51,18 @@ choose_variables <- function(available, variables, usual = usual_panels) {
     return(unique(available[variables]))
   }
   if (!is.character(variables) || !length(variables)) {
-    abort_argument("variables", paste("names, or positions from 1 to", length(available)), variables)
+    wanted <- paste("names, or positions from 1 to", length(available))
+    abort_argument("variables", wanted, variables)
   }
   parameters <- sub("[[].*", "", available)
   unknown <- setdiff(variables, c(available, parameters))
   if (length(unknown)) {
-    abort("argument", "There is no variable ", code(unknown), ".\nChoose from ", code(available), ".")
+    abort(
+      "argument", "There is no variable ", code(unknown), ".\nChoose from ", code(available), "."
+    )
   }
-  unique(unlist(lapply(variables, function(name) available[available == name | parameters == name])))
+  called <- function(name) available[available == name | parameters == name]
+  unique(unlist(lapply(variables, called)))
 }
 
 fit_variables <- function(fit) dimnames(fit_draws(fit))[[3L]]
@@ -157,8 +162,8 @@ histogram_breaks <- function(values, weights, bins) {
 
 histogram_bars <- function(height = "density") {
   ggplot2::geom_rect(
-    columns_aes(xmin = "from", xmax = "to", ymax = height), ymin = 0, fill = plot_colours[["light"]],
-    colour = plot_colours[["main"]], linewidth = 0.15
+    columns_aes(xmin = "from", xmax = "to", ymax = height), ymin = 0,
+    fill = plot_colours[["light"]], colour = plot_colours[["main"]], linewidth = 0.15
   )
 }
 
@@ -175,4 +180,17 @@ abort_plot <- function(type, lacks, mend) {
   abort("argument", "A plot of type \"", type, "\" needs ", lacks, ".\n", mend)
 }
 
-check_no_variables <- function(variables) if (!is.null(variables)) abort_unused("variables")
+# `...` holds what the plot has not taken, which is often an argument of base graphics.
+check_plot_options <- function(...) {
+  if (...length()) {
+    name <- c(setdiff(...names(), c("", NA)), "...")[1L]
+    abort(
+      "unused_argument", code(name), " is not used by this plot.\n",
+      "To change its look, add to the result, as in `plot(fit) + ggplot2::labs(title = \"Mine\")`."
+    )
+  }
+}
+
+check_no_variables <- function(variables) {
+  if (!is.null(variables)) check_plot_options(variables = variables)
+}

@@ -20,8 +20,8 @@ plot_fits(fits, type = NULL, variables = NULL, ...)
 \item{variables}{The variables to show, by name or position. A parameter's name, such as \code{"z"},
 stands for all of \code{z[1]}, \code{z[2]} and so on.}
 
-\item{...}{Options for the type of plot: \code{bins} (40) for \code{"hist"} and \code{"weights"}, \code{lags} (40) for
-\code{"acf"}, and for \code{"contour"} the \code{limits}, a list of the two variables' ranges.}
+\item{...}{Options for the type of plot: \code{bins} (40) for \code{"hist"} and \code{"weights"}, \code{lags} (40)
+for \code{"acf"}, and for \code{"contour"} the \code{limits}, a list of the two variables' ranges.}
 
 \item{fits}{A named list of fits, which all have the \code{variables} that are plotted.}
 }
@@ -48,8 +48,8 @@ Inside a loop or a function, \code{print()} it. \code{plot_fits()} sets several 
 }
 
 
-The default is \code{"trace"} for Markov chains and \code{"hist"} for other draws, or \code{"intervals"} if there
-are more than 12 variables. \code{plot_fits()} takes the first five types.
+The default is \code{"trace"} for Markov chains and \code{"hist"} for other draws, or \code{"intervals"} if
+there are more than 12 variables. \code{plot_fits()} takes the first five types.
 
 The contours enclose 50\%, 90\% and 99\% of the mass within the plot. A mode outside it is not seen:
 widen \code{limits} to look for one.

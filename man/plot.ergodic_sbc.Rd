@@ -26,8 +26,8 @@ A ggplot.
 }
 \description{
 A histogram of each variable's ranks, over the band in which each bar has a 99\% chance of ending
-if they are uniform. A U shape means that the posterior is too narrow, a hump that it is too wide,
-and a slope that it is shifted.
+if they are uniform. A U shape means that the posterior is too narrow, a hump that it is too
+wide, and a slope that it is shifted.
 }
 \examples{
 model <- bayes_model(

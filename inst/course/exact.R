@@ -24,17 +24,17 @@ exact_truncated_mean <- function(mean, sd, lower) {
 }
 
 # The filter for `dynamic_logit`: each time's mean and sd, and the log likelihood.
-exact_logit_filter <- function(variance) {
+exact_logit_filter <- function(variance, data = ergodic::dynamic_logit) {
   width <- min(sqrt(variance), 0.2)
   beta <- seq(-30, 30, by = width)
   reach <- ceiling(7 * sqrt(variance) / width)
   step <- proportions(dnorm(width * -reach:reach, 0, sqrt(variance)))
   mass <- proportions(dnorm(beta, 0, 4))
-  mean <- sd <- evidence <- numeric(nrow(dynamic_logit))
+  mean <- sd <- evidence <- numeric(nrow(data))
   for (t in seq_along(mean)) {
     # No mass comes near the ends of the grid, so it does no harm to join them.
     mass <- c(stats::filter(mass, step, circular = TRUE))
-    mass <- mass * plogis((2 * dynamic_logit$y[t] - 1) * dynamic_logit$x[t] * beta)
+    mass <- mass * plogis((2 * data$y[t] - 1) * data$x[t] * beta)
     evidence[t] <- sum(mass)
     mass <- mass / evidence[t]
     mean[t] <- sum(mass * beta)

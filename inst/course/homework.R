@@ -22,7 +22,9 @@ wide <- list(
   draw = function(from) rlnorm(1, from, 3),
   log_density = function(to, from) dlnorm(to, from, 3, log = TRUE)
 )
-infer <- function(...) abc_sir(..., init = 1, proposal = wide, chains = 1, warmup = 1e4, draws = 4e4)
+infer <- function(...) {
+  abc_sir(..., init = 1, proposal = wide, chains = 1, warmup = 10000, draws = 40000)
+}
 scenarios <- list(
   "70 of 100" = infer(70),
   "log-normal prior" = infer(70, log_prior = function(beta) dlnorm(beta, 2, 1, log = TRUE)),
