@@ -181,7 +181,8 @@ run_abc_search <- function(model, plan, adjust, seed, cores) {
     width <- 2 * length(variables) + length(routines$simulator$observed) + 20
     check_result_size(4 * plan$draws * width, "Ask for fewer draws, or compare fewer summaries.")
     routines <- scale_summaries(prepare_routines(routines, model$engine), model, cores)
-    plan$threads <- count_threads(routines, cores, 64)
+    plan$remote <- remote_simulator(routines$simulator, length(variables), plan$seed)
+    plan$threads <- if (is.null(plan$remote)) count_threads(routines, cores, 64) else 0
     run <- unwrap(rust_abc_search(routines, model$support$constraints, plan))
   })
   tolerance <- reached_tolerance(run, plan)

@@ -89,8 +89,9 @@ abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ...,
     )
     routines <- scale_summaries(prepare_routines(routines, model$engine), model, cores)
     plan$threads <- count_threads(routines, cores, plan$chains)
-    result <- unwrap(
-      rust_abc_mcmc(routines, model$tolerance, model$support$constraints, kernel, plan)
+    result <- keeping_draws(
+      unwrap(rust_abc_mcmc(routines, model$tolerance, model$support$constraints, kernel, plan)),
+      plan, draws_only("ABC-MCMC", routines, plan, kept)
     )
   })
   new_abc_fit(result, routines, kernel, plan, kept)

@@ -138,15 +138,6 @@ run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_
   })
 }
 
-# One run of a job's chains, as a fit that is yet to be checked.
-run_job <- function(job) {
-  run <- unwrap(rust_run_chains(job$routines, job$target$support$constraints, job$kernel, job$plan))
-  new_chain_fit(
-    run, job$method, job$routines, job$kernel, job$plan,
-    target = job$target, checks = FALSE
-  )
-}
-
 # Fails before anything is compiled. Rust checks every other start.
 check_start_density <- function(density) {
   value <- as.double(density$example_output)

@@ -6,17 +6,23 @@ abort_argument <- function(name, wanted, x) {
   abort("argument", code(name), " must be ", wanted, ", not ", describe(x), ".")
 }
 
+check_given <- function(x, name, wanted) {
+  if (missing(x)) abort("argument", code(name), " is missing.\nGive ", wanted, ".")
+}
+
 is_numbers <- function(x) is.numeric(x) || is.logical(x)
 
 is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
 
 has_unique_names <- function(x) {
   names <- names(x)
-  !is.null(names) && !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
+  !is.null(names) && !is.environment(x) && !anyNA(names) && all(nzchar(names)) &&
+    !anyDuplicated(names)
 }
 
 # A whole number, returned as a double so that products of counts cannot overflow.
 check_count <- function(x, name, min = 1, max = .Machine$integer.max) {
+  check_given(x, name, "a whole number")
   if (!is_number(x) || x != trunc(x) || x < min || x > max) {
     range <- paste("from", format_count(min), "to", format_count(max))
     abort_argument(name, paste("a whole number", range), x)
@@ -56,7 +62,7 @@ check_engine <- function(engine) {
 }
 
 check_function <- function(x, name) {
-  if (missing(x)) abort("argument", code(name), " is missing.\nGive a function.")
+  check_given(x, name, "a function")
   if (!is.function(x)) abort_argument(name, "a function", x)
   x
 }
@@ -100,13 +106,21 @@ check_data <- function(data, name = "data") {
   as.list(data)
 }
 
-# Refuses a result too large to hold, before any of it is allocated.
+# Refuses a result too large to hold, before any of it is allocated. Linux would grant the memory,
+# and end R once it was used.
 check_result_size <- function(values, mend) {
-  if (values > .Machine$integer.max) {
-    gigabytes <- format_count(round(values * 8 / 1e9))
+  # Any machine has this much, and asking takes milliseconds.
+  if (values <= 1e7) {
+    return(invisible())
+  }
+  # A fifth is left for R itself, and for everything else.
+  bytes <- getOption("ergodic.memory") %||% (0.8 * ps::ps_system_memory()$total)
+  limit <- min(check_positive(bytes, "options(ergodic.memory)") / 8, .Machine$integer.max)
+  if (values > limit) {
+    size <- function(values) paste(format_count(signif(values * 8 / 1e9, 3L)), "GB")
     abort(
-      "memory", "The result would hold ", count_of(values), " (", gigabytes, " GB), and the limit ",
-      "is ", format_count(.Machine$integer.max), ".\n", mend
+      "memory", "This would hold ", count_of(values), " (", size(values), "), and the limit here ",
+      "is ", size(limit), ".\n", mend
     )
   }
 }

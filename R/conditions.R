@@ -34,6 +34,8 @@ unwrap <- function(result) {
 
 # It returns only if it has mended the cause, so that the entry point can be called again.
 raise_failure <- function(failure) {
+  # For `keeping_draws()`.
+  session$unfinished <- attr(failure, "unfinished")
   switch(failure$kind,
     # R was already on its way out, with a condition from a callback or with Ctrl-C.
     jump = rust_resume_jump(),

@@ -39,8 +39,8 @@ NULL
 largest_rhat <- 1.05
 fewest_effective <- 100
 
-run_and_check <- function(job) {
-  fit <- if (tunes_itself(job$kernel)) with_search(run_job(job), job) else run_job(job)
+run_and_check <- function(job, run = run_job(job)) {
+  fit <- if (tunes_itself(job$kernel)) with_search(run, job) else run
   check_fit(fit, job$kernel$kind)
 }
 

@@ -15,6 +15,7 @@
 #' dmvnormal(x, mean = c(-4, -6), sigma = sigma, log = TRUE)
 #' @export
 dmvnormal <- function(x, mean = NULL, sigma = NULL, log = FALSE) {
+  check_given(x, "x", "numbers")
   if (is.data.frame(x)) x <- as.matrix(x)
   if (!is_numbers(x) || length(dim(x)) > 2L) abort_argument("x", "a numeric vector or matrix", x)
   normal <- check_normal(mean, sigma, if (is.matrix(x)) ncol(x) else length(x))
@@ -77,6 +78,7 @@ check_normal <- function(mean, sigma, dimension) {
 #' log(sum(exp(c(800, 800))))
 #' @export
 log_sum_exp <- function(x) {
+  check_given(x, "x", "numbers")
   if (!is_numbers(x)) abort_argument("x", "numeric", x)
   if (anyNA(x)) as.double(max(x)) else rust_log_sum_exp(if (is.double(x)) x else as.double(x))
 }

@@ -3,6 +3,8 @@
 
 rust_abc_mcmc <- function(routines, tolerance, constraints, kernel, plan) .Call(wrap__rust_abc_mcmc, routines, tolerance, constraints, kernel, plan)
 
+rust_abc_batch <- function(simulator, plan) .Call(wrap__rust_abc_batch, simulator, plan)
+
 rust_abc_search <- function(routines, constraints, plan) .Call(wrap__rust_abc_search, routines, constraints, plan)
 
 rust_laplace <- function(routine, plan) .Call(wrap__rust_laplace, routine, plan)

@@ -63,7 +63,8 @@ gibbs <- function(updates, init = NULL, data = list(), ..., lower = NULL, upper 
     for (routine in routines[names(steps)]) check_conditional(routine)
     routines <- prepare_routines(routines, model$engine)
     plan$threads <- count_threads(routines, cores, plan$chains)
-    result <- unwrap(rust_gibbs(routines, walks, plan))
+    stopped <- draws_only("Gibbs sampling", routines, plan, kept)
+    result <- keeping_draws(unwrap(rust_gibbs(routines, walks, plan)), plan, stopped)
   })
   new_gibbs_fit(result, names(steps), routines, plan, kept)
 }
@@ -78,6 +79,7 @@ gibbs <- function(updates, init = NULL, data = list(), ..., lower = NULL, upper 
 #' @export
 mh_step <- function(log_conditional, ..., proposal_sd = NULL, discrete = FALSE) {
   check_dots_empty(...)
+  if (!is.null(proposal_sd)) check_scales(proposal_sd, "proposal_sd", max(length(proposal_sd), 1L))
   step <- list(
     log_conditional = check_log_density(log_conditional, "log_conditional"),
     proposal_sd = proposal_sd, discrete = check_flag(discrete, "discrete")

@@ -225,14 +225,14 @@ filter_settings <- function(particles, resample_below, resampling) {
 }
 
 check_probs <- function(probs) {
-  if (length(probs) && (!is.numeric(probs) || anyNA(probs) || any(probs < 0 | probs > 1))) {
+  if (!is.null(probs) && (!is.numeric(probs) || anyNA(probs) || any(probs < 0 | probs > 1))) {
     abort_argument("probs", "probabilities, or `NULL`", probs)
   }
   unique(as.double(probs))
 }
 
 check_keep <- function(keep, times) {
-  if (length(keep) && (!is.numeric(keep) || !all(keep %in% times))) {
+  if (!is.null(keep) && (!is.numeric(keep) || !all(keep %in% times))) {
     wanted <- paste("times from", format_count(min(times)), "to", format_count(max(times)))
     abort_argument("keep", wanted, keep)
   }

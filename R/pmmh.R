@@ -84,8 +84,9 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
     routines <- prepare_routines(routines, problem$engine)
     jobs <- plan$chains * max(plan$particles %/% particles_a_thread, 1)
     plan$threads <- count_threads(routines, cores, jobs)
-    result <- unwrap(
-      rust_pmmh(routines, series_of(problem$y), problem$support$constraints, kernel, plan)
+    result <- keeping_draws(
+      unwrap(rust_pmmh(routines, series_of(problem$y), problem$support$constraints, kernel, plan)),
+      plan, draws_only("Particle marginal Metropolis-Hastings", routines, plan, kept)
     )
   })
   warn_of_noisy_filter(result)

@@ -53,9 +53,14 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
 
   has_told <- FALSE
   runs <- withCallingHandlers(
-    with_seed(seed, lapply(seq_len(replications), function(replication) {
-      rank_truth(fake_model(model, simulate), sampler, settings, max_rank)
-    })),
+    with_seed(seed, {
+      study <- list(
+        model = model, simulate = simulate, sampler = sampler, settings = settings,
+        max_rank = max_rank
+      )
+      seeds <- sample.int(.Machine$integer.max, replications)
+      map_on_plan("Calibrating", seeds, rank_replications, study)
+    }),
     ergodic_fallback = function(message) {
       if (has_told) invokeRestart("muffleMessage")
       has_told <<- TRUE
@@ -76,6 +81,16 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
     warned = vapply(runs, `[[`, NA, "warned"), max_rank = max_rank, seed = seed
   )
   structure(result, class = "ergodic_sbc")
+}
+
+# Each replication has its own seed, so it does not matter where it runs.
+rank_replications <- function(seeds, study) {
+  lapply(seeds, function(seed) {
+    with_seed(seed, {
+      model <- fake_model(study$model, study$simulate)
+      rank_truth(model, study$sampler, study$settings, study$max_rank)
+    })
+  })
 }
 
 # The model with fake data. It starts at the true parameters, where its density must be positive.

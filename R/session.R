@@ -16,7 +16,10 @@ with_seed <- function(seed, expr) {
   saved <- home$.Random.seed
   on.exit(if (is.null(saved)) rm(".Random.seed", envir = home) else home$.Random.seed <- saved)
   # Otherwise data simulated after `set.seed(1)` would share their noise with a run of `seed = 1`.
-  set.seed(bitwXor(abs(seed), 1597334677L) - (seed < 0L))
+  # The kinds are fixed, so that a seed means the same in every process.
+  set.seed(
+    bitwXor(abs(seed), 1597334677L) - (seed < 0L), "Mersenne-Twister", "Inversion", "Rejection"
+  )
   expr
 }
 

@@ -30,6 +30,7 @@ sir_final_size <- function(n, beta, gamma = 1, population = 100, infected = 1, r
   check_dots_empty(...)
   if (missing(n) || missing(beta)) abort("argument", "`n` or `beta` is missing.\nGive both.")
   n <- check_count(n, "n", min = 0)
+  check_result_size(n, "Ask for fewer draws.")
   people <- check_people(population, infected, recovered)
   engine <- check_engine(engine)
   cores <- check_cores(cores)

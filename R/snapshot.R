@@ -7,8 +7,10 @@
 #
 # With `keep_effects`, what the functions change is still seen outside: environments are shared, and
 # if any function uses `<<-`, nothing is copied.
-snapshot <- function(x, keep_effects = FALSE) {
-  job <- list2env(list(twins = utils::hashtab("address"), keep_effects = keep_effects))
+#
+# The environment `job` is left with the `names` that the functions use.
+snapshot <- function(x, keep_effects = FALSE, job = new.env()) {
+  list2env(list(twins = utils::hashtab("address"), keep_effects = keep_effects), job)
   copy <- copy_value(x, job)
   if (keep_effects && isTRUE(job$has_effects)) x else copy
 }
@@ -62,6 +64,7 @@ copy_binding <- function(name, scope, twin, job, only_function = FALSE) {
 
 copy_variables <- function(fn, job) {
   used <- names_used(fn)
+  job$names <- c(job$names, used$all)
   if ("<<-" %in% used$all) job$has_effects <- TRUE
   copy_from <- function(scope, twin) {
     for (name in used$all[vapply(used$all, exists, NA, envir = scope, inherits = FALSE)]) {

@@ -88,7 +88,10 @@ temper <- function(job, pilot) {
   # A step that suits a narrow mode would make endless trajectories in a wide one.
   if (kernel$kind == "nuts") kernel$max_depth <- 7
   plan <- c(job$plan, moves = count_moves(job))
-  result <- unwrap(rust_temper(density, search, assumed_sites(density), kernel, plan))
+  result <- keeping_draws(
+    unwrap(rust_temper(density, search, assumed_sites(density), kernel, plan)),
+    plan, draws_only("Parallel tempering", job$routines, plan, job$target)
+  )
 
   run <- result$run
   run$evaluations <- run$evaluations + result$search$evaluations

@@ -19,6 +19,7 @@
 #' curve(dtruncnormal(x, lower = 40), add = TRUE)
 #' @export
 dtruncnormal <- function(x, mean = 0, sd = 1, lower = -Inf, upper = Inf, log = FALSE) {
+  check_given(x, "x", "numbers")
   if (!is_numbers(x)) abort_argument("x", "numeric", x)
   parameters <- check_truncation(mean, sd, lower, upper)
   log <- check_flag(log, "log")
@@ -31,6 +32,7 @@ dtruncnormal <- function(x, mean = 0, sd = 1, lower = -Inf, upper = Inf, log = F
 #' @export
 rtruncnormal <- function(n, mean = 0, sd = 1, lower = -Inf, upper = Inf) {
   n <- if (length(n) == 1L) check_count(n, "n", min = 0) else length(n)
+  check_result_size(8 * n, "Ask for fewer draws.")
   parameters <- check_truncation(mean, sd, lower, upper)
   if (isTRUE(session$is_replaying)) {
     each <- do.call(cbind, lapply(parameters, rep_len, n))

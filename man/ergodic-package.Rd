@@ -11,5 +11,10 @@ Compiles a log density, a simulator or a state-space model written as a plain R 
 \author{
 \strong{Maintainer}: The ergodic authors \email{ergodic@example.org} [copyright holder]
 
+Other contributors:
+\itemize{
+  \item The authors of the Rust crates (listed in inst/AUTHORS of the release tarball) [copyright holder]
+}
+
 }
 \keyword{internal}

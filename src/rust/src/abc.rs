@@ -10,6 +10,7 @@ use crate::chains::{UserProposal, read_metric, read_starts, read_transform, repo
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::routine::Routine;
+use crate::unfinished::keep_draws;
 
 /// One thread's copy of R's `simulator_routine()`.
 pub struct Comparison {
@@ -79,7 +80,7 @@ fn run<P: Proposal + Send>(
         let length = draws * chains.len() * transform.width();
         let mut values = host::allocate(length, &plan.list("attributes"))?;
         let output = values.as_real_slice_mut().expect("the draws are doubles");
-        mcmc::sample(&mut chains, draws, thin, output, workers)?;
+        keep_draws(mcmc::sample(&mut chains, draws, thin, output, workers), &values, &mut chains)?;
         (values, draws, thin, None)
     };
 

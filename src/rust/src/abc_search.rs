@@ -1,15 +1,16 @@
 //! ABC by rejection and by sequential Monte Carlo.
 
-use ergodic_inference::abc::{self, Found, Generative, Search, Simulator};
-use ergodic_inference::{Interrupt, Result};
+use ergodic_inference::abc::{self, Found, Generative, Search, Simulated, Simulator};
+use ergodic_inference::{Error, Interrupt, Result};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
 use crate::abc::Comparison;
 use crate::chains::read_transform;
+use crate::compile::ask;
 use crate::entry::{Fields, respond};
 use crate::filter::into_r;
-use crate::host;
+use crate::host::{self, Borrowed};
 use crate::routine::Routine;
 
 /// One thread's copy of the routines of R's `run_abc_search()`.
@@ -65,6 +66,35 @@ fn within(mut draws: Vec<Found>, tolerance: f64, simulations: u64) -> Vec<Found>
     draws
 }
 
+/// Asks the `simulate()` of R's `remote_simulator()`, which needs R's own thread.
+fn simulate_remotely(
+    remote: &Robj,
+    batches: &[&[f64]],
+    stream: u64,
+    cut: Option<f64>,
+) -> Result<Vec<Simulated>> {
+    let batches = List::from_values(batches.iter().map(|batch| batch.to_vec()));
+    let args = [batches.into(), (stream as f64).into(), cut.map_or_else(Robj::default, Robj::from)];
+    let results = ask(remote, "simulate", args).ok_or(Error::Interrupted)?;
+    let read =
+        |own: Robj| Simulated { distances: own.numbers("distances"), gaps: own.numbers("gaps") };
+    Ok(results.as_list().expect("a result for each batch").values().map(read).collect())
+}
+
+// One batch of another process's search.
+#[extendr]
+fn rust_abc_batch(simulator: Robj, plan: Robj) -> Robj {
+    respond(|| {
+        let workers = host::workers(0)?;
+        let mut simulator = Comparison::new(&simulator, workers.interrupt());
+        let (parameters, cut) = (plan.numbers("parameters"), plan.optional_number("cut"));
+        let parameters = parameters.chunks(plan.count("width"));
+        let mut rng = Rng::new(plan.seed(), plan.number("stream") as u64);
+        let batch = abc::simulate_batch(&mut simulator, parameters, cut, &mut rng, &workers)?;
+        Ok(list!(distances = batch.distances, gaps = batch.gaps))
+    })
+}
+
 // Without a `tolerance` in the plan, it keeps the nearest of all that the budget allows.
 #[extendr]
 fn rust_abc_search(routines: Robj, constraints: Robj, plan: Robj) -> Robj {
@@ -73,7 +103,15 @@ fn rust_abc_search(routines: Robj, constraints: Robj, plan: Robj) -> Robj {
         let transform = read_transform(&constraints);
         let new_model = || Model::new(&routines, workers.interrupt());
         let budget = plan.number("max_simulations") as u64;
+        let remote = plan.optional("remote").map(|remote| {
+            // SAFETY: it is part of this entry point's arguments.
+            let remote = unsafe { Borrowed::new(&remote) };
+            move |batches: &[&[f64]], stream, cut| {
+                simulate_remotely(&remote.open(), batches, stream, cut)
+            }
+        });
         let mut search = Search::new(new_model, &transform, budget, plan.seed(), &workers);
+        search.remote = remote.as_ref().map(|remote| remote as &abc::Remote);
         let (wanted, tolerance) = (plan.count("draws"), plan.optional_number("tolerance"));
         let is_sequential = routines.optional("log_prior").is_some();
         let (mut draws, generations) = workers.run(|| match tolerance {
@@ -114,5 +152,6 @@ fn rust_abc_search(routines: Robj, constraints: Robj, plan: Robj) -> Robj {
 
 extendr_module! {
     mod abc_search;
+    fn rust_abc_batch;
     fn rust_abc_search;
 }

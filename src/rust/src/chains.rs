@@ -11,6 +11,7 @@ use crate::checkpoint;
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::routine::Routine;
+use crate::unfinished::keep_draws;
 
 /// Reads the `constraints` of R's `new_support()`.
 pub fn read_transform(constraints: &Robj) -> Transform {
@@ -161,13 +162,14 @@ fn run<K: Kernel<Transformed<Routine>> + Send>(
     let length = settings.draws * chains.len() * transform.width();
     let mut draws = host::allocate(length, &plan.list("attributes"))?;
     let output = draws.as_real_slice_mut().expect("the draws are doubles");
-    let warmed = if let Some(state) = plan.optional("resume") {
+    let outcome = if let Some(state) = plan.optional("resume") {
         checkpoint::restore(&mut chains, &state)?;
-        mcmc::sample(&mut chains, settings.draws, settings.thin, output, workers)?;
-        mcmc::Warmed::default()
+        mcmc::sample(&mut chains, settings.draws, settings.thin, output, workers)
+            .map(|()| mcmc::Warmed::default())
     } else {
-        mcmc::run_with(&mut chains, settings, plan.flag("stops_early"), output, workers)?
+        mcmc::run_with(&mut chains, settings, plan.flag("stops_early"), output, workers)
     };
+    let warmed = keep_draws(outcome, &draws, &mut chains)?;
     let mut fields: Vec<_> = report(draws, &mut chains).iter().collect();
     fields.push(("warmup", (warmed.iterations as f64).into()));
     fields.extend((warmed.rescues > 0).then(|| ("rescues", (warmed.rescues as f64).into())));

@@ -2,6 +2,7 @@
 //! `unwrap()` to raise. Raising it here would jump over Rust frames, and lose the condition's class.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ergodic_inference::{Error, Result};
@@ -9,6 +10,15 @@ use extendr_api::prelude::*;
 
 use crate::host;
 use crate::routine::Failure;
+
+thread_local! {
+    static UNFINISHED: Cell<Option<List>> = const { Cell::new(None) };
+}
+
+/// Sends what a run has made so far along with the failure that it is about to return.
+pub fn keep_unfinished(work: List) {
+    UNFINISHED.set(Some(work));
+}
 
 /// Runs the body of an entry point.
 pub fn respond<T: Into<Robj>>(body: impl FnOnce() -> Result<T>) -> Robj {
@@ -27,6 +37,9 @@ pub fn respond<T: Into<Robj>>(body: impl FnOnce() -> Result<T>) -> Robj {
         Err(panic) => internal(&*panic),
     };
     let mut failure = Robj::from(failure);
+    if let Some(work) = UNFINISHED.take() {
+        failure.set_attrib("unfinished", work).expect("a list can take an attribute");
+    }
     failure.set_class(["ergodic_failure"]).expect("a list can take a class");
     failure
 }

@@ -29,7 +29,8 @@ fn rust_evaluate(cache: Robj, routine: Robj, point: &[f64], gradient: bool, seed
         let mut kept = match cache.take() {
             Some(kept) => kept,
             None => {
-                let routine = Routine::new(&routine, host::workers(0)?.interrupt());
+                let mut routine = Routine::new(&routine, &host::interrupt());
+                routine.use_session_stream();
                 Box::new((routine, Rng::new(seed.cast_unsigned().into(), 0)))
             }
         };

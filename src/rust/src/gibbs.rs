@@ -11,6 +11,7 @@ use crate::chains::{read_transform, report};
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::routine::Routine;
+use crate::unfinished::keep_draws;
 use crate::updates::read_updates;
 
 /// Reads R's `plan_walk()`, which is `NULL` for an update that draws directly.
@@ -47,10 +48,11 @@ fn rust_gibbs(routines: List, walks: List, plan: Robj) -> Robj {
         let (length, thin) = (plan.count("draws"), plan.number("thin") as u64);
         let mut draws = host::allocate(length * starts.len(), &plan.list("attributes"))?;
         let output = draws.as_real_slice_mut().expect("the draws are doubles");
+        workers.progress().begin("Warming up", warmup * chains.len() as u64);
         workers.for_each(&mut chains, |_, chain| {
-            (0..warmup).try_for_each(|_| chain.step(workers.interrupt()).map(drop))
+            (0..warmup).try_for_each(|_| chain.counted_step(workers.interrupt()).map(drop))
         })?;
-        mcmc::sample(&mut chains, length, thin, output, &workers)?;
+        keep_draws(mcmc::sample(&mut chains, length, thin, output, &workers), &draws, &mut chains)?;
 
         let by_walk = |count: fn(&Walk) -> u64| -> Vec<f64> {
             let walks = chains.iter().flat_map(|chain| chain.kernel.walks.iter().flatten());

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
 
-use ergodic_inference::{Error, Result, Workers};
+use ergodic_inference::{Error, Interrupt, Reading, Result, Workers};
 use extendr_api::prelude::*;
 use extendr_ffi::{
     R_MakeUnwindCont, R_NilValue, R_PreserveObject, Rf_allocVector, Rf_protect, Rf_setAttrib,
@@ -22,6 +22,7 @@ unsafe extern "C" {
         token: SEXP,
     ) -> SEXP;
     pub(crate) fn Rf_eval(call: SEXP, frame: SEXP) -> SEXP;
+    fn R_FindNamespace(name: SEXP) -> SEXP;
     fn R_CheckUserInterrupt();
     fn R_ContinueUnwind(token: SEXP) -> !;
 }
@@ -86,10 +87,26 @@ fn poll() -> bool {
     .is_err()
 }
 
+/// Passes a reading to R's `show_progress()`. If that jumps, the next poll stops the run.
+fn show_progress(reading: Reading) {
+    let Reading { stage, share, elapsed } = reading;
+    let call = lang!("show_progress", stage, share, elapsed.as_secs_f64());
+    let package = Robj::from("ergodic");
+    // SAFETY: the closure only borrows, and a loaded namespace is always protected.
+    drop(unsafe { guarded(|| Rf_eval(call.get(), R_FindNamespace(package.get()))) });
+}
+
+/// For single calls on R's own thread, which are no run and show no progress.
+pub fn interrupt() -> Interrupt {
+    Workers::in_place(poll).interrupt().clone()
+}
+
 /// Workers for the `threads` that R's `count_threads()` chose. None means R's own thread, which is
 /// the only one where callbacks may run.
 pub fn workers(threads: usize) -> Result<Workers> {
-    if threads == 0 { Ok(Workers::in_place(poll)) } else { Workers::on_threads(threads, poll) }
+    let workers =
+        if threads == 0 { Workers::in_place(poll) } else { Workers::on_threads(threads, poll)? };
+    Ok(workers.showing(show_progress))
 }
 
 /// R's own thread, for work that is also to stop once it has taken `limit`.

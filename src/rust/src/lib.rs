@@ -22,6 +22,7 @@ pub mod routine;
 mod rows;
 mod smc;
 mod tempering;
+mod unfinished;
 mod updates;
 
 use extendr_api::prelude::*;

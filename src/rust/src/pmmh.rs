@@ -12,6 +12,7 @@ use crate::entry::{Fields, respond};
 use crate::filter::{Particles, read_settings};
 use crate::host;
 use crate::routine::Routine;
+use crate::unfinished::keep_draws;
 
 fn run<P: Proposal + Send>(
     (routines, series): (&Robj, &[f64]),
@@ -50,7 +51,8 @@ fn run<P: Proposal + Send>(
         if length > 0 { paths.as_real_slice_mut().expect("paths are doubles") } else { &mut [] },
     );
     chains.iter_mut().for_each(|chain| chain.model.undefined = 0);
-    workers.run(|| pmmh::sample(&mut chains, run, &stops, outputs, workers))?;
+    let outcome = workers.run(|| pmmh::sample(&mut chains, run, &stops, outputs, workers));
+    keep_draws(outcome, &draws, &mut chains)?;
 
     chains.iter_mut().for_each(|chain| chain.tally.evaluations = chain.model.filters);
     let undefined: u64 = chains.iter().map(|chain| chain.model.undefined).sum();

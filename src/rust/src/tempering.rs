@@ -8,6 +8,7 @@ use extendr_api::prelude::*;
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::modes::{Exploration, Lenient};
+use crate::unfinished::keep_draws;
 
 type Target = Transformed<Lenient>;
 
@@ -25,7 +26,9 @@ fn run<K: Kernel<Tempered<Target>> + Send>(
         host::allocate(length * plan.numbers("starts").len(), &plan.list("attributes"))?;
     let output = draws.as_real_slice_mut().expect("the draws are doubles");
     run.warm_up(plan.number("warmup") as u64, workers, &new_rung)?;
-    mcmc::sample(&mut run.chains, length, plan.number("thin") as u64, output, workers)?;
+    let outcome =
+        mcmc::sample(&mut run.chains, length, plan.number("thin") as u64, output, workers);
+    keep_draws(outcome, &draws, &mut run.chains)?;
     run.measure();
 
     let by_top = |figure: fn(&mcmc::Tally) -> f64| -> Vec<f64> {

@@ -14,6 +14,8 @@ use ergodic_inference::Error;
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
+pub use objects::ask;
+
 use crate::entry::{Fields, respond};
 use crate::host;
 use r_host::RHost;
@@ -127,7 +129,7 @@ fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
         };
         let inputs: Vec<Vec<f64>> = inputs.values().zip(&signature.inputs).map(slice).collect();
         let inputs: Vec<&[f64]> = inputs.iter().map(Vec::as_slice).collect();
-        let interrupt = host::workers(0)?.interrupt().clone();
+        let interrupt = host::interrupt();
         let mut instance = executable.instance(Arc::new(move || interrupt.is_requested()));
         let mut output = vec![0.0; signature.output.len(rows)];
         let mut gradient = Vec::new();

@@ -4,6 +4,7 @@
 //! binds fresh vectors there, since the function may keep the ones that it was given.
 
 use ergodic_inference::Result;
+use ergodic_math::Rng;
 use extendr_api::prelude::*;
 use extendr_ffi::{
     INTEGER, INTEGER_ELT, LOGICAL_ELT, R_DimNamesSymbol, R_DimSymbol, R_NaInt, R_NaReal,
@@ -12,6 +13,7 @@ use extendr_ffi::{
     VECTOR_ELT,
 };
 
+use super::stream::Stream;
 use crate::entry::Fields;
 use crate::host::{Borrowed, Rf_eval, guarded};
 
@@ -71,12 +73,22 @@ impl Callback {
 
     /// Returns how many numbers the function gave, or `None` if it gave something else. `output`
     /// is complete only if that is its length.
-    pub fn call(
+    #[inline(never)]
+    pub fn call_on(
         &self,
+        stream: Option<&mut Stream>,
         inputs: &[&[f64]],
         rows: usize,
         output: &mut [f64],
+        rng: &mut Rng,
     ) -> Result<Option<usize>> {
+        match stream {
+            Some(stream) => stream.run(rng, || self.call(inputs, rows, output)),
+            None => self.call(inputs, rows, output),
+        }
+    }
+
+    fn call(&self, inputs: &[&[f64]], rows: usize, output: &mut [f64]) -> Result<Option<usize>> {
         // A panic could not cross R's frames, so slices are checked first.
         assert!(self.arguments.iter().all(|(_, argument)| argument.fits(inputs, rows)));
         let mut length = None;

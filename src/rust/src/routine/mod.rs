@@ -3,6 +3,7 @@
 
 mod callback;
 mod compiled;
+mod stream;
 
 use ergodic_compiler::Fault;
 use ergodic_inference::{Density, Error, Interrupt, Result, differences};
@@ -13,6 +14,7 @@ use crate::entry::Fields;
 use crate::host::Borrowed;
 use callback::Callback;
 use compiled::Compiled;
+use stream::Stream;
 
 /// One thread's copy of a routine. One that runs in R needs `host::workers(0)`.
 pub struct Routine {
@@ -23,7 +25,12 @@ pub struct Routine {
 #[allow(clippy::large_enum_variant, reason = "a box would cost every call a load")]
 enum Engine {
     Compiled(Compiled),
-    R { function: Callback, gradient: Option<Box<Routine>> },
+    /// Without a `stream`, the function draws from the session's generator as it finds it.
+    R {
+        function: Callback,
+        stream: Option<Stream>,
+        gradient: Option<Box<Routine>>,
+    },
 }
 
 impl Routine {
@@ -37,10 +44,19 @@ impl Routine {
             None => Engine::R {
                 // SAFETY: as above.
                 function: unsafe { Callback::new(routine) },
+                stream: Some(Stream::new(routine.flag("is_random"))),
                 gradient: routine.optional("gradient").map(|own| Self::new(&own, interrupt).into()),
             },
         };
         Self { source, engine }
+    }
+
+    /// For calls outside R's `with_seed()`, which must not set the user's generator.
+    pub fn use_session_stream(&mut self) {
+        if let Engine::R { stream, gradient, .. } = &mut self.engine {
+            *stream = None;
+            gradient.iter_mut().for_each(|own| own.use_session_stream());
+        }
     }
 
     /// Whether any block of rows may be run by itself.
@@ -64,10 +80,14 @@ impl Routine {
             Engine::Compiled(code) => {
                 code.call(inputs, rows, output, rng).map_err(|fault| raise(self.source, fault))
             }
-            Engine::R { function, .. } => match function.call(inputs, rows, output)? {
-                Some(length) if length == output.len() => Ok(()),
-                length => Err(fail(self.source, Cause::Output { length, expected: output.len() })),
-            },
+            Engine::R { function, stream, .. } => {
+                match function.call_on(stream.as_mut(), inputs, rows, output, rng)? {
+                    Some(length) if length == output.len() => Ok(()),
+                    length => {
+                        Err(fail(self.source, Cause::Output { length, expected: output.len() }))
+                    }
+                }
+            }
         }
     }
 

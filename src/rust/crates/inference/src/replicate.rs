@@ -61,11 +61,13 @@ pub fn replicate_batches<F: FnMut(usize, &mut [&mut [f64]], &mut Rng) -> Result<
         pieces.map(|pieces| (*taken - 1, pieces))
     };
 
+    workers.progress().begin("Simulating", rows as u64);
     let mut simulations: Vec<_> =
         std::iter::repeat_with(new_simulation).take(workers.threads()).collect();
     workers.for_each(&mut simulations, |_, simulate| {
         while let Some((batch, mut pieces)) = next_batch() {
             simulate(batch * length, &mut pieces, &mut Rng::new(seed, batch as u64))?;
+            workers.progress().advance(pieces[0].len() as u64);
         }
         Ok(())
     })

@@ -1,14 +1,16 @@
-//! Threads for one run, and the means to stop them.
+//! Threads for one run, and the means to watch and stop them.
 
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use crate::{Error, Result};
+use crate::{Error, Progress, Reading, Result};
 
 const POLL_MILLISECONDS: u64 = 20;
+const QUIET_MILLISECONDS: u64 = 2000;
+const SHOW_MILLISECONDS: u64 = 200;
 const STACK_BYTES: usize = 16 << 20;
 
 /// Work runs on other threads, while the host's own thread polls.
@@ -27,6 +29,9 @@ struct Signal {
     created: Instant,
     /// Milliseconds after `created`.
     next_poll: AtomicU64,
+    next_show: AtomicU64,
+    progress: Progress,
+    show: OnceLock<fn(Reading)>,
 }
 
 impl Interrupt {
@@ -36,7 +41,16 @@ impl Interrupt {
             poll: Box::new(poll),
             created: Instant::now(),
             next_poll: AtomicU64::new(POLL_MILLISECONDS),
+            next_show: AtomicU64::new(QUIET_MILLISECONDS),
+            progress: Progress::default(),
+            show: OnceLock::new(),
         }))
+    }
+
+    /// Where a loop counts its steps.
+    #[inline(always)]
+    pub fn progress(&self) -> &Progress {
+        &self.0.progress
     }
 
     #[inline]
@@ -54,15 +68,28 @@ impl Interrupt {
         if self.0.state.load(Relaxed) == STOPPED {
             return true;
         }
-        let now = self.0.created.elapsed().as_millis() as u64;
-        if now >= self.0.next_poll.load(Relaxed) {
-            self.0.next_poll.store(now + POLL_MILLISECONDS, Relaxed);
+        if self.is_due(&self.0.next_poll, POLL_MILLISECONDS) {
             self.poll();
         }
         self.0.state.load(Relaxed) == STOPPED
     }
 
+    /// Whether the time `next` has come. If so, it is put off by `period`.
+    fn is_due(&self, next: &AtomicU64, period: u64) -> bool {
+        let now = self.0.created.elapsed().as_millis() as u64;
+        let is_due = now >= next.load(Relaxed);
+        if is_due {
+            next.store(now + period, Relaxed);
+        }
+        is_due
+    }
+
     fn poll(&self) {
+        if let Some(show) = self.0.show.get()
+            && self.is_due(&self.0.next_show, SHOW_MILLISECONDS)
+        {
+            show(self.0.progress.read());
+        }
         if (self.0.poll)() {
             self.stop();
         }
@@ -104,6 +131,16 @@ impl Workers {
 
     pub fn interrupt(&self) -> &Interrupt {
         &self.interrupt
+    }
+
+    /// Has `show` called on the host's thread, just before a poll, once the run has proved long.
+    pub fn showing(self, show: fn(Reading)) -> Self {
+        self.interrupt.0.show.get_or_init(|| show);
+        self
+    }
+
+    pub fn progress(&self) -> &Progress {
+        self.interrupt.progress()
     }
 
     pub fn threads(&self) -> usize {

@@ -13,7 +13,7 @@ mod start;
 pub use adjust::adjust;
 pub use kernel::{Abc, AbcMetropolis, Simulator};
 pub use run::{Adequate, Budget, prepare, sample_until_adequate};
-pub use search::{Found, Generative, Search};
+pub use search::{Found, Generative, Remote, Search, Simulated, simulate_batch};
 pub use sequential::{Generation, sequential};
 
 /// Proposals count a little against a budget too, or a run whose proposals the prior always turns

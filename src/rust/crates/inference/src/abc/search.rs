@@ -7,8 +7,46 @@ use ergodic_math::Rng;
 use super::{PROPOSALS_PER_SIMULATION, Simulator};
 use crate::{Error, Result, Transform, Workers};
 
-/// A round of proposals is cut into this many batches, each with its own random stream.
+/// A round of proposals is cut into this many batches. Each has one random stream for its proposals
+/// and another for its simulations, so that the two can be made in different processes.
 const BATCHES: u64 = 64;
+/// This bounds the proposals that wait for a [`Remote`].
+const LONGEST_ROUND: u64 = 1 << 22;
+
+/// Has [`simulate_batch`] run elsewhere. It takes each batch's parameters, the number of the first
+/// batch's stream, and the cut. It is called on the thread that runs the search.
+pub type Remote<'a> = dyn Fn(&[&[f64]], u64, Option<f64>) -> Result<Vec<Simulated>> + Sync + 'a;
+
+/// The distance of each simulation in a batch, and the gaps of those that pass the cut.
+#[derive(Default)]
+pub struct Simulated {
+    pub distances: Vec<f64>,
+    pub gaps: Vec<f64>,
+}
+
+/// Simulates once at each set of parameters.
+pub fn simulate_batch<'a>(
+    simulator: &mut impl Simulator,
+    parameters: impl Iterator<Item = &'a [f64]>,
+    cut: Option<f64>,
+    rng: &mut Rng,
+    workers: &Workers,
+) -> Result<Simulated> {
+    let mut simulated = Simulated::default();
+    for parameters in parameters {
+        workers.interrupt().check()?;
+        let distance = simulator.distance(parameters, rng)?;
+        simulated.distances.push(distance);
+        if passes(distance, cut) {
+            simulated.gaps.extend(simulator.gaps());
+        }
+    }
+    Ok(simulated)
+}
+
+fn passes(distance: f64, cut: Option<f64>) -> bool {
+    cut.map_or(!distance.is_nan(), |cut| distance < cut)
+}
 
 /// A simulator with its prior, on the user's scale. Each thread has its own copy.
 pub trait Generative: Simulator {
@@ -38,6 +76,7 @@ pub struct Search<'a, G> {
     pub simulations: u64,
     /// Simulations whose distance was NaN. None of them is near.
     pub undefined: u64,
+    pub remote: Option<&'a Remote<'a>>,
     pub(super) workers: &'a Workers,
 }
 
@@ -46,6 +85,40 @@ struct Batch {
     found: Vec<Found>,
     simulations: u64,
     undefined: u64,
+    /// The proposals that wait for a [`Remote`], one after another.
+    parameters: Vec<f64>,
+    positions: Vec<f64>,
+    log_weights: Vec<f64>,
+}
+
+impl Batch {
+    /// Counts a simulation, and says whether to keep it.
+    fn admits(&mut self, distance: f64, cut: Option<f64>) -> bool {
+        self.simulations += 1;
+        self.undefined += u64::from(distance.is_nan());
+        passes(distance, cut)
+    }
+
+    /// Takes in the simulations of the proposals that were waiting.
+    fn settle(&mut self, simulated: &Simulated, cut: Option<f64>) {
+        let part = |values: &[f64], index: usize, count: usize| {
+            let width = values.len() / count;
+            values[index * width..][..width].to_vec()
+        };
+        let Simulated { distances, gaps } = simulated;
+        let passed = distances.iter().filter(|&&distance| passes(distance, cut)).count();
+        for (index, &distance) in distances.iter().enumerate() {
+            if self.admits(distance, cut) {
+                self.found.push(Found {
+                    parameters: part(&self.parameters, index, distances.len()),
+                    position: part(&self.positions, index, distances.len()),
+                    gaps: part(gaps, self.found.len(), passed),
+                    distance,
+                    log_weight: self.log_weights[index],
+                });
+            }
+        }
+    }
 }
 
 impl<'a, G: Generative + Send> Search<'a, G> {
@@ -66,6 +139,7 @@ impl<'a, G: Generative + Send> Search<'a, G> {
             proposals: 0,
             simulations: 0,
             undefined: 0,
+            remote: None,
             workers,
         }
     }
@@ -112,7 +186,9 @@ impl<'a, G: Generative + Send> Search<'a, G> {
             // Enough to finish at the rate so far. Growth is limited, as that rate may be luck.
             let needed = (wanted - near) as f64 * tried as f64 / near as f64;
             let size = if tried == 0 { wanted as u64 } else { (needed as u64).min(2 * tried) };
-            let size = size.max(BATCHES).min(self.left());
+            let size = size.clamp(BATCHES, LONGEST_ROUND).min(self.left());
+            // A cast takes the NaN of the first round to 0, which is a length not yet known.
+            self.workers.progress().begin("Searching", (needed as u64).min(self.left()));
             let cut = kept.get(wanted - 1).map(|last| last.distance);
             for batch in self.round(size, cut, &propose)? {
                 self.simulations += batch.simulations;
@@ -136,7 +212,7 @@ impl<'a, G: Generative + Send> Search<'a, G> {
         let mut batches: Vec<_> = (0..BATCHES).map(|_| Batch::default()).collect();
         let queue = Mutex::new(batches.iter_mut().zip(0..));
         let next_batch = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let Self { models, workers, seed, streams, support, .. } = self;
+        let Self { models, workers, seed, streams, support, remote, .. } = self;
         workers.for_each(models, |_, model| {
             let mut candidate = Found {
                 parameters: vec![0.0; support.width()],
@@ -147,15 +223,21 @@ impl<'a, G: Generative + Send> Search<'a, G> {
             };
             while let Some((shared, index)) = next_batch() {
                 let (mut batch, mut rng) = (Batch::default(), Rng::new(*seed, *streams + index));
-                for _ in 0..size / BATCHES + u64::from(index < size % BATCHES) {
+                let mut noise = Rng::new(*seed, *streams + BATCHES + index);
+                for proposal in 0..size / BATCHES + u64::from(index < size % BATCHES) {
                     workers.interrupt().check()?;
+                    workers.progress().tick(proposal);
                     if !propose(model, &mut candidate, &mut rng)? {
                         continue;
                     }
-                    let distance = model.distance(&candidate.parameters, &mut rng)?;
-                    batch.simulations += 1;
-                    batch.undefined += u64::from(distance.is_nan());
-                    if cut.map_or(!distance.is_nan(), |cut| distance < cut) {
+                    if remote.is_some() {
+                        batch.parameters.extend(&candidate.parameters);
+                        batch.positions.extend(&candidate.position);
+                        batch.log_weights.push(candidate.log_weight);
+                        continue;
+                    }
+                    let distance = model.distance(&candidate.parameters, &mut noise)?;
+                    if batch.admits(distance, cut) {
                         let gaps = model.gaps().to_vec();
                         batch.found.push(Found { distance, gaps, ..candidate.clone() });
                     }
@@ -164,7 +246,12 @@ impl<'a, G: Generative + Send> Search<'a, G> {
             }
             Ok(())
         })?;
-        self.streams += BATCHES;
+        if let Some(remote) = self.remote {
+            let waiting: Vec<_> = batches.iter().map(|batch| &batch.parameters[..]).collect();
+            let simulated = remote(&waiting, self.streams + BATCHES, cut)?;
+            batches.iter_mut().zip(&simulated).for_each(|(batch, own)| batch.settle(own, cut));
+        }
+        self.streams += 2 * BATCHES;
         Ok(batches)
     }
 }

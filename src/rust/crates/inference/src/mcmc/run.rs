@@ -52,6 +52,7 @@ pub fn run_with<M: Density + Model + Send, K: Kernel<M> + Send>(
         if plan.warmup > 0 {
             chains[0].probe_scales(workers)?;
         }
+        workers.progress().begin("Warming up", plan.warmup * chains.len() as u64);
         let warm_up = WarmUp { iterations: plan.warmup, stops_early, rescues: true };
         let warmed = warm_up.run(chains, workers)?;
         sample(chains, plan.draws, plan.thin, output, workers)?;

@@ -107,7 +107,9 @@ fn run<M: StateSpace + Send>(
     if report.keep.first() == Some(&0) {
         result.snapshots.push(snapshot(population, 0, equal_weights()));
     }
+    workers.progress().begin("Filtering", report.times.clone().count() as u64);
     for time in report.times.clone() {
+        workers.progress().tick(time as u64);
         if report.predicts {
             summarise(population, report.probs, &mut quantiles, &mut result);
         }

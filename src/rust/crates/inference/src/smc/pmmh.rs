@@ -263,7 +263,9 @@ where
     let (count, mut done) = (chains.len() * stops.len(), 0);
     for (index, &stop) in stops.iter().enumerate() {
         let mut part = vec![0.0; output.len() / draws * (stop - done)];
-        mcmc::sample(chains, stop - done, thin, &mut part, workers)?;
+        mcmc::sample(chains, stop - done, thin, &mut part, workers)
+            // Only the earlier parts have reached `output`.
+            .inspect_err(|_| chains.iter_mut().for_each(|chain| chain.kept = done))?;
         for (column, part) in output.chunks_exact_mut(draws).zip(part.chunks_exact(stop - done)) {
             column[done..stop].copy_from_slice(part);
         }

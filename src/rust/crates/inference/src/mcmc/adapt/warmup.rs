@@ -61,7 +61,8 @@ impl WarmUp {
             }
             None => {
                 workers.for_each(chains, |_, chain| {
-                    (0..self.iterations).try_for_each(|_| chain.step(workers.interrupt()).map(drop))
+                    (0..self.iterations)
+                        .try_for_each(|_| chain.counted_step(workers.interrupt()).map(drop))
                 })?;
                 Warmed { iterations: self.iterations, rescues: 0 }
             }
@@ -94,7 +95,7 @@ impl WarmUp {
                 chains.iter_mut().map(|chain| (chain, adaptation.window(count))).collect();
             workers.for_each(&mut jobs, |_, (chain, window)| {
                 (0..window.length).try_for_each(|_| {
-                    let transition = match chain.step(workers.interrupt()) {
+                    let transition = match chain.counted_step(workers.interrupt()) {
                         Err(Error::Model(_)) if is_lenient => FAILED,
                         outcome => outcome?,
                     };
