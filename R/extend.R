@@ -105,8 +105,9 @@ continue_chains <- function(fit, job, draws) {
   on.exit(keep_interrupted(join_pieces(pieces)))
   in_rounds("Sampling", draws, least = 10, function(count) {
     state <- pieces[[length(pieces)]]$state
-    parcel$contents[c("draws", "tuning")] <- list(count, state$tuning)
-    piece <- join_chains(on_workers(state$chains, continue_on_worker, parcel))
+    round <- parcel
+    round$contents[c("draws", "tuning")] <- list(count, state$tuning)
+    piece <- join_chains(on_workers(state$chains, continue_on_worker, round))
     pieces[[length(pieces) + 1L]] <<- piece
   })
   on.exit()

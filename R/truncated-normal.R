@@ -31,6 +31,7 @@ dtruncnormal <- function(x, mean = 0, sd = 1, lower = -Inf, upper = Inf, log = F
 #' @rdname dtruncnormal
 #' @export
 rtruncnormal <- function(n, mean = 0, sd = 1, lower = -Inf, upper = Inf) {
+  check_given(n, "n", "the number of draws")
   n <- if (length(n) == 1L) check_count(n, "n", min = 0) else length(n)
   check_result_size(8 * n, "Ask for fewer draws.")
   parameters <- check_truncation(mean, sd, lower, upper)

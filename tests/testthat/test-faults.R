@@ -166,6 +166,7 @@ test_that("compiling and sampling survive frequent collections", {
   expect_identical(results[[2]], results[[1]])
 })
 
+# `ERGODIC_COMPILES=10000` makes it a longer trial.
 test_that("memory does not grow with the number of compiles", {
   growth <- in_child(as.numeric(Sys.getenv("ERGODIC_COMPILES", 1000)), fn = function(compiles) {
     resident <- function(count) {
