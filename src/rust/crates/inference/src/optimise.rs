@@ -103,7 +103,7 @@ fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -
     for _ in 0..TRIALS {
         // A gain that rounding would hide cannot be looked for.
         if slope.is_nan() || long < f64::INFINITY && (long - short) * slope <= 1e-16 * base.abs() {
-            break;
+            return Ok(true);
         }
         trial.point.copy_from_slice(&origin);
         axpy(&mut trial.point, step, direction);
@@ -117,7 +117,7 @@ fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -
                 return Ok(false);
             }
             if dot(&here.gradient, direction) <= 0.9 * slope {
-                break;
+                return Ok(true);
             }
             short = step;
         } else {
@@ -129,7 +129,8 @@ fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -
             _ => 0.5 * (short + long),
         };
     }
-    Ok(true)
+    // A line that is still as steep after so many longer steps never levels off.
+    Ok(long < f64::INFINITY || step * slope < 1e20)
 }
 
 #[cfg(test)]
