@@ -15,4 +15,6 @@ writeLines(
   "R/extendr-wrappers.R"
 )
 
+# `?compilation` lists the compiler's table, so the sourced code must be able to call it.
+assign("wrap__rust_builtins", getNativeSymbolInfo("wrap__rust_builtins", library_file))
 roxygen2::roxygenise(load_code = "source")
