@@ -24,8 +24,9 @@ export _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false
 
 R CMD check --no-manual "$@" ergodic_*.tar.gz
 
+# Makevars sets no compiler flags, so a note about them is about R's own.
 if grep -E '^\*.*(ERROR|WARNING|NOTE)$|^ (ERROR|WARNING|NOTE)$' ergodic.Rcheck/00check.log |
-  grep -v -E 'installed package size.*NOTE$'; then
+  grep -v -E '(installed package size|compilation flags used).*NOTE$'; then
   echo "R CMD check found the problems above; see build/check/ergodic.Rcheck." >&2
   exit 1
 fi
