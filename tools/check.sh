@@ -1,7 +1,7 @@
 #!/usr/bin/env sh
 # Checks a tarball in build/check: the one that TARBALL names, or else one built from the checkout.
 # Arguments go to `R CMD check`. Fails on any error or warning, and on any note that
-# docs/release.md does not list.
+# docs/release.md does not list. Read the note on incoming feasibility, which may say more.
 set -eu
 
 sh tools/stage.sh build/check
@@ -26,7 +26,7 @@ R CMD check --no-manual "$@" ergodic_*.tar.gz
 
 # Makevars sets no compiler flags, so a note about them is about R's own.
 if grep -E '^\*.*(ERROR|WARNING|NOTE)$|^ (ERROR|WARNING|NOTE)$' ergodic.Rcheck/00check.log |
-  grep -v -E '(installed package size|compilation flags used).*NOTE$'; then
+  grep -v -E '(CRAN incoming|installed package size|compilation flags used).*NOTE$'; then
   echo "R CMD check found the problems above; see build/check/ergodic.Rcheck." >&2
   exit 1
 fi
