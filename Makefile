@@ -56,10 +56,11 @@ site:
 	Rscript -e 'pkgdown::build_site(install = FALSE)'
 
 bench:
-	$(SETUP) Imports mvtnorm Rcpp truncnorm
+	$(SETUP) Imports jsonlite mvtnorm Rcpp truncnorm
 	$(INSTALL)
 	Rscript bench/versus_cpp.R
 	Rscript bench/simulators.R
 	Rscript bench/direct.R
 	Rscript bench/calibration.R
+	Rscript bench/gradients.R $(MODELS)
 	Rscript bench/nuts.R $(MODELS)

@@ -9,8 +9,9 @@
 #'
 #' @section Checking and correcting:
 #' The draws are weighed against the target, as in [importance_sample()]. A Pareto `k` above 0.7
-#' means that the approximation misses part of the target, and gives a warning. A lower one means
-#' that `correct = TRUE` can be trusted to remove the approximation's error.
+#' means that the approximation misses part of the target, and gives a warning. Below that,
+#' `correct = TRUE` removes most of the approximation's error. But `k` is estimated from the draws,
+#' so a long tail that none of them reached can still bias the result.
 #'
 #' @section How the bound is maximised:
 #' The ELBO is estimated on fixed noise, and maximised by L-BFGS, so there is no learning rate. The

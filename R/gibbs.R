@@ -17,6 +17,7 @@
 #' @param lower,upper,constraint As for [target()]. `mh_step()` stays within them, and adds the
 #'   Jacobian. A direct draw is used as it is.
 #' @param chain_inits A list with a start for each chain, or a matrix with a row for each.
+#' @param warmup The number of sweeps to discard at the start of each chain.
 #' @inheritParams target
 #' @inheritParams hmc
 #' @return `gibbs()` gives an [ergodic_fit]. Its `acceptance` is that of all Metropolis steps, or 1

@@ -1,16 +1,12 @@
 # Times compiling each model, and one evaluation of its log density and gradient.
-# Usage: Rscript bench/gradients.R FOLDER
-# FOLDER has a folder for each model, with model.R and data.json. Where there is also a model.stan,
-# and ERGODIC_PYTHON names a Python that has stanli, Stan's time is shown beside ours.
-
+# Usage: Rscript bench/gradients.R [FOLDER ...]
+#
+# It runs bench/models, and each further folder of models. Where a model has a `model.stan`, and
+# ERGODIC_PYTHON names a Python that has stanli, Stan's time is shown beside ours.
 library(ergodic)
-python <- Sys.getenv("ERGODIC_PYTHON")
+source("bench/common.R")
 
-seconds <- function(expr) {
-  start <- Sys.time()
-  force(expr)
-  as.numeric(Sys.time() - start, units = "secs")
-}
+python <- Sys.getenv("ERGODIC_PYTHON")
 
 # MALA evaluates the density, its Jacobian and the gradient once a step. So a whole step, with its
 # draws and accept rule, bounds our time from above.
@@ -26,9 +22,7 @@ seconds_per_gradient <- function(model) {
 }
 
 measure <- function(folder) {
-  scope <- list2env(list(data = jsonlite::fromJSON(file.path(folder, "data.json"))))
-  recipe <- source(file.path(folder, "model.R"), local = scope)$value
-  model <- do.call(target, c(recipe, engine = "native"))
+  model <- read_model(folder)
   # This includes making the machine code, and the comparison with R.
   compile <- median(replicate(3, seconds(as.function(model))))
   stan <- c(NA, NA)
@@ -43,7 +37,7 @@ measure <- function(folder) {
   )
 }
 
-table <- do.call(rbind, lapply(list.dirs(commandArgs(TRUE)[1], recursive = FALSE), measure))
+table <- do.call(rbind, lapply(model_folders(), measure))
 table[] <- lapply(table, function(column) if (is.numeric(column)) signif(column, 3) else column)
 print(table[!vapply(table, function(column) all(is.na(column)), NA)], row.names = FALSE)
 if (!all(is.na(table$speed_up))) {

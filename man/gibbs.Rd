@@ -43,8 +43,7 @@ Jacobian. A direct draw is used as it is.}
 
 \item{draws}{The number of draws that each chain keeps.}
 
-\item{warmup}{The number of iterations before those, which are dropped. By default 1000, or fewer
-if the \link{adaptation} settles.}
+\item{warmup}{The number of sweeps to discard at the start of each chain.}
 
 \item{thin}{One iteration in every \code{thin} is kept.}
 

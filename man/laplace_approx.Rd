@@ -66,8 +66,9 @@ constraints. Both describe the one mode that \code{init} leads to, and cannot se
 \section{Checking and correcting}{
 
 The draws are weighed against the target, as in \code{\link[=importance_sample]{importance_sample()}}. A Pareto \code{k} above 0.7
-means that the approximation misses part of the target, and gives a warning. A lower one means
-that \code{correct = TRUE} can be trusted to remove the approximation's error.
+means that the approximation misses part of the target, and gives a warning. Below that,
+\code{correct = TRUE} removes most of the approximation's error. But \code{k} is estimated from the draws,
+so a long tail that none of them reached can still bias the result.
 }
 
 \section{How the bound is maximised}{

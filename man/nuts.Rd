@@ -64,6 +64,9 @@ next state from along it. It needs no tuning values, and is the sampler to try f
 density. It makes local moves, and can stay in the mode nearest to its start.
 }
 \details{
+With many parameters, a few wide directions have little say in when a trajectory turns back. If
+warm-up finds such directions, trajectories get a least length that lets them move too.
+
 Where the density curves too sharply for the step size, a step is taken again in up to eight
 pieces. If even those are too long, the trajectory \emph{diverges}, and the draws may miss that
 region. Raise \code{target_accept}, or write the model so that the scale of one parameter does not

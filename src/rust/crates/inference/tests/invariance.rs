@@ -123,6 +123,18 @@ fn kernels_keep_a_target_with_a_wall() {
 }
 
 #[test]
+fn a_floor_on_the_length_of_trajectories_keeps_the_target() {
+    let (n, interrupt) = (100, Workers::in_place(|| false).interrupt().clone());
+    let mut kernel = Nuts::new(n, 0.8, 10, interrupt);
+    Kernel::<Skewed>::tuning(&mut kernel).unwrap().reach = 3.0;
+    let (mut density, rng, state) = (SOUND, &mut Rng::new(1, 0), &mut State::new(vec![0.0; n]));
+    kernel.refresh(&mut density, state, rng).unwrap();
+    let steps = (0..20).map(|_| kernel.step(&mut density, state, rng).unwrap().evaluations);
+    assert!(steps.sum::<u64>() > 20 * 40);
+    assert!(error(n, SOUND, kernel) < LIMIT);
+}
+
+#[test]
 fn a_wrong_ratio_is_caught_in_every_kernel() {
     let errors = errors(Skewed { power: 0.7, ..SOUND }, &Metric::identity(2));
     assert!(errors.iter().all(|&error| error > LIMIT), "{errors:?}");

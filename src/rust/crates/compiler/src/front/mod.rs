@@ -15,6 +15,7 @@ mod form;
 mod interface;
 mod loops;
 mod matching;
+mod operand;
 mod scope;
 mod value;
 

@@ -1,6 +1,8 @@
 //! The no-U-turn sampler (Hoffman and Gelman, 2014), with multinomial draws from the trajectory
 //! (Betancourt, 2017). The tree is built by a loop over a fixed stack, and never allocates.
 
+use std::f64::consts::TAU;
+
 use ergodic_math::{Rng, simd};
 
 use super::halving::{Halving, stands};
@@ -14,6 +16,8 @@ use crate::{Buffer, Density, Interrupt, Result};
 const DIVERGENCE: f64 = 1000.0;
 /// Shorter steps only put off meeting a wall, so it counts as this share of the target acceptance.
 const WALL_CREDIT: f64 = 0.7;
+/// A wide direction has no say in U-turns once the others' variances sum to this many times its own.
+const OUTWEIGHED: f64 = 10.0;
 /// Weights are rescaled before their logs pass this.
 const LARGEST_LOG_WEIGHT: f64 = 300.0;
 
@@ -53,6 +57,8 @@ struct Totals {
     /// The sum of the points' acceptance probabilities, and the number of points.
     acceptance: f64,
     points: f64,
+    /// U-turns of fewer points than this are ignored.
+    fewest_points: u64,
 }
 
 impl Nuts {
@@ -102,6 +108,18 @@ impl Nuts {
             squares += *momentum * *momentum;
         }
         0.5 * total(squares) - state.log_density
+    }
+
+    /// Among many directions, the rest turn back before a few wide ones have moved, and leave those
+    /// to diffuse. A floor on the length prevents that. Being fixed, it keeps the move reversible.
+    fn fewest_points(&self) -> u64 {
+        let Tuning { reach, step_size, clearance, most_doublings, .. } = self.tuning;
+        let is_outweighed = self.momentum.len() as f64 > OUTWEIGHED * reach * reach;
+        if !is_outweighed || most_doublings < u32::MAX {
+            return 0;
+        }
+        let wanted = (TAU * (reach - 1.0) * clearance / step_size) as u64;
+        wanted.min(1 << self.max_depth.saturating_sub(2))
     }
 
     fn time(&self, side: usize) -> f64 {
@@ -195,9 +213,9 @@ impl Nuts {
             top += 1;
             self.spans[top].begin(&self.momentum);
             // Each carry in the binary count of points completes a span of twice the length.
-            for _ in 0..point.trailing_ones() {
+            for joined in 0..point.trailing_ones() {
                 top -= 1;
-                if self.join_turns(top) {
+                if self.join_turns(top) && 2 << joined >= totals.fewest_points {
                     return Ok(false);
                 }
             }
@@ -241,7 +259,7 @@ impl Nuts {
         rng: &mut Rng,
     ) -> Result<Transition> {
         let energy = self.begin(state, rng);
-        let mut totals = Totals::new(energy);
+        let mut totals = Totals::new(energy, self.fewest_points());
         self.last = Trajectory { energy, step_size: self.tuning.step_size, ..Default::default() };
         let (sides, mut previous_side, mut accepted) = (rng.bits(), 0, false);
         loop {
@@ -260,7 +278,7 @@ impl Nuts {
                 (self.last.energy, accepted) = (totals.candidate_energy, true);
             }
             totals.weight += totals.extension_weight;
-            if self.join_turns(0) {
+            if self.join_turns(0) && 1 << self.last.depth >= totals.fewest_points {
                 break;
             }
             if self.last.depth == self.max_depth.min(self.tuning.most_doublings) {
@@ -285,7 +303,7 @@ impl Span {
 }
 
 impl Totals {
-    fn new(energy: f64) -> Self {
+    fn new(energy: f64, fewest_points: u64) -> Self {
         Self {
             start_energy: energy,
             end_energies: [energy; 2],
@@ -295,6 +313,7 @@ impl Totals {
             candidate_energy: energy,
             acceptance: 0.0,
             points: 0.0,
+            fewest_points,
         }
     }
 
