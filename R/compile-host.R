@@ -14,8 +14,9 @@ host_closure <- function(fn) {
 }
 
 # The package that a function is from, if any, and then its name there, if that can be found.
-# `hint` is the name that it was called by.
-host_origin <- function(fn, hint) {
+# `hint` is the name that it was called by. If `subject`, the function being compiled, is from a
+# package, then that package is the user's own.
+host_origin <- function(fn, hint, subject) {
   # Packages such as Matrix mask R's functions with generics, which plain vectors pass through.
   masked <- if (inherits(fn, "standardGeneric")) attr(fn@generic, "package")
   if (isTRUE(masked %in% c("base", "stats"))) {
@@ -27,11 +28,10 @@ host_origin <- function(fn, hint) {
   }
   package <- getNamespaceName(home)
   is_named <- function(name) nzchar(name) && identical(home[[name]], fn)
-  if (is_named(hint)) {
-    return(c(package, hint))
-  }
-  known <- function_table()
-  c(package, Find(is_named, known$name[known$package == package]))
+  listed <- function_table()$name[function_table()$package == package]
+  name <- if (is_named(hint)) hint else Find(is_named, listed)
+  is_own <- !is.primitive(fn) && identical(home, topenv(environment(subject) %||% baseenv()))
+  if (!is_own || isTRUE(name %in% listed)) c(package, name)
 }
 
 host_definition <- function(name) function_table()$definitions[[name]]

@@ -39,7 +39,10 @@ test_that("a run of its own length stops once posterior's effective size is adeq
   }
   for (budget in c(1001, 2222, 7000, 20000)) {
     warning <- expect_warning(
-      fit <- suppressWarnings(coin(max_simulations = budget), classes = "ergodic_warning_rhat"),
+      fit <- suppressWarnings(
+        coin(max_simulations = budget),
+        classes = c("ergodic_warning_rhat", "ergodic_warning_ess")
+      ),
       class = "ergodic_warning_budget"
     )
     expect_equal(warning$ess, posterior::ess_bulk(matrix(fit$draws, ncol = 4)))

@@ -107,3 +107,9 @@ test_that("every function that the manual lists exists", {
     expect_identical(setdiff(names, ls(asNamespace(package), all.names = TRUE)), character())
   }
 })
+
+test_that("a model in a package is treated as the user's own code", {
+  density <- function(x) -besselI(x, 0)
+  environment(density) <- asNamespace("tools")
+  expect_obstacle(density, 1, "In `besselI[(]x, 0[)]`")
+})

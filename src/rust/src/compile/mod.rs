@@ -31,7 +31,7 @@ fn executable(handle: &Robj) -> Arc<Executable> {
 #[extendr]
 fn rust_compile(routine: List, settings: List) -> Robj {
     respond(|| {
-        let mut host = RHost::new(settings.field("helpers"));
+        let mut host = RHost::new(settings.field("helpers"), routine.field("fn"));
         let request = Request {
             function: host.objects.keep(routine.field("fn")),
             env: host.objects.keep(base_env().into()),

@@ -16,12 +16,14 @@ pub struct RHost {
     pub objects: Objects,
     /// The package's namespace.
     helpers: Robj,
+    /// The function that is being compiled.
+    subject: Robj,
     closures: HashMap<Object, (Rc<Lambda>, Object)>,
 }
 
 impl RHost {
-    pub fn new(helpers: Robj) -> Self {
-        RHost { objects: Objects::default(), helpers, closures: HashMap::new() }
+    pub fn new(helpers: Robj, subject: Robj) -> Self {
+        RHost { objects: Objects::default(), helpers, subject, closures: HashMap::new() }
     }
 
     fn ask(&self, name: &str, args: impl IntoIterator<Item = Robj>) -> Option<Robj> {
@@ -70,8 +72,10 @@ impl Host for RHost {
     }
 
     fn origin(&mut self, function: Object, hint: Option<&str>) -> Origin {
-        let origin =
-            self.ask("host_origin", [self.objects.get(function), hint.unwrap_or("").into()]);
+        let origin = self.ask(
+            "host_origin",
+            [self.objects.get(function), hint.unwrap_or("").into(), self.subject.clone()],
+        );
         let mut parts = objects::texts(&origin.unwrap_or_default())
             .into_iter()
             .flatten()
