@@ -126,7 +126,54 @@ race_results <- function(n) {
   )
 }
 
+# A normal sample with unknown mean and precision, under flat priors, for `n` observations.
+race_cavi <- function(n) {
+  y <- rnorm(n, 3, 2)
+  updates <- list(
+    spread = function(precision) 1 / (n * precision),
+    precision = function(spread, centre) n / (sum((y - centre)^2) + n * spread),
+    centre = function() mean(y)
+  )
+  start <- list(spread = 1, precision = 1, centre = 0)
+  race("cavi (n observations)", n, function() cavi(updates, start), function() {
+    q <- start
+    repeat {
+      before <- unlist(q)
+      q$spread <- updates$spread(q$precision)
+      q$precision <- updates$precision(q$spread, q$centre)
+      q$centre <- updates$centre()
+      if (max(abs(unlist(q) - before)) < 1e-10) break
+    }
+  })
+}
+
+# Each replication takes 1,000 draws. R runs a random walk for all replications at once.
+race_sbc <- function(n) {
+  count <- max(n / 1000, 10)
+  model <- bayes_model(
+    function(mu, y) dnorm(y, mu, log = TRUE), function(mu) dnorm(mu, log = TRUE),
+    draw_prior = function() list(mu = rnorm(1)), data = list(y = numeric(8))
+  )
+  race("sbc (n draws, at least 10,000)", n, function() {
+    sbc(model, function(mu) list(y = rnorm(8, mu)), replications = count)
+  }, function() {
+    truth <- mu <- rnorm(count)
+    y <- matrix(rnorm(8 * count, truth), count)
+    log_density <- function(mu) rowSums(dnorm(y, mu, log = TRUE)) + dnorm(mu, log = TRUE)
+    here <- log_density(mu)
+    ranks <- 0
+    for (step in 1:1000) {
+      proposed <- mu + rnorm(count, sd = 0.8)
+      there <- log_density(proposed)
+      moves <- log(runif(count)) < there - here
+      mu[moves] <- proposed[moves]
+      here[moves] <- there[moves]
+      if (step %% 10 == 0) ranks <- ranks + (mu < truth)
+    }
+  }, rounds = 2)
+}
+
 races <- lapply(c(1e3, 1e6), function(n) {
-  rbind(race_samplers(n), race_approximations(n), race_results(n))
+  rbind(race_samplers(n), race_approximations(n), race_results(n), race_cavi(n), race_sbc(n))
 })
 print(do.call(rbind, races), row.names = FALSE, right = FALSE)

@@ -52,5 +52,9 @@ for (n in c(100, 1e6)) {
     level
   }
   whole <- seconds(as.function(target(recursion, init = 1, engine = "native")))
-  cat(sprintf("A loop of %.0f: %.1f ms to compile and check\n", n, 1000 * whole))
+  alone <- seconds({
+    routine <- ergodic:::new_routine(recursion, list(ergodic:::new_input(1)), "recursion", 0)
+    ergodic:::translate_routine(routine, list(native = TRUE, gradient = TRUE))
+  })
+  cat(sprintf("A loop of %.0f: %.1f ms to translate, %.1f in all\n", n, 1e3 * alone, 1e3 * whole))
 }

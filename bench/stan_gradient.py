@@ -55,8 +55,10 @@ def time_cmdstan(folder: Path, data: dict, scratch: Path) -> float:
         stanc_options={"O1": True},
         cpp_options={"STAN_NO_RANGE_CHECKS": True},
     )
-    fit = model.sample(data=data, chains=1, seed=1, iter_sampling=4000, show_progress=False)
-    text = Path(fit.runset.csv_files[0]).read_text()
+    model.sample(
+        data=data, chains=1, seed=1, iter_sampling=4000, show_progress=False, output_dir=scratch
+    )
+    text = next(scratch.glob("*.csv")).read_text()
     rows = csv.DictReader(line for line in text.splitlines() if not line.startswith("#"))
     steps = sum(float(row["n_leapfrog__"]) + 1 for row in rows)
     return float(re.search(r"(\S+) seconds \(Sampling\)", text)[1]) / steps

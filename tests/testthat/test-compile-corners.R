@@ -182,3 +182,13 @@ test_that("NULL, zero and long masks are refused or passed on as in R", {
   expect_like_r(sum(square[seq_len(x) == 1, ]), 2.5, 3.5)
   expect_like_r(digest(x[x > 0] && TRUE), 0.5, -1)
 })
+
+test_that("a call on constants still forces a lazy argument for good", {
+  expect_like_r({
+    s <- 1
+    scale_by <- (function(k) function(z) k * z)(s)
+    first <- do.call("scale_by", list(2))
+    s <- 10
+    first + scale_by(x[1])
+  }, c(1, 2))
+})

@@ -243,10 +243,9 @@ impl Context<'_> {
             self.open_block(Vec::new());
             let result = lower(self, matched);
             self.abandon(mark.depth);
-            // A function that it found by name may have assigned with `<<-`.
+            // A function that it found by name may have assigned with `<<-`, or forced an argument.
             let has_assigned = self.has_assigned(mark);
-            self.store.undo(mark);
-            if has_assigned {
+            if !self.store.undo(mark).is_empty() || has_assigned {
                 self.effects = effects;
                 return None;
             }
