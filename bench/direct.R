@@ -147,14 +147,14 @@ race_cavi <- function(n) {
   })
 }
 
-# Each replication takes 1,000 draws. R runs a random walk for all replications at once.
+# R runs a hand-tuned random walk for all replications at once. We run `nuts()` for each in turn.
 race_sbc <- function(n) {
   count <- max(n / 1000, 10)
   model <- bayes_model(
     function(mu, y) dnorm(y, mu, log = TRUE), function(mu) dnorm(mu, log = TRUE),
     draw_prior = function() list(mu = rnorm(1)), data = list(y = numeric(8))
   )
-  race("sbc (n draws, at least 10,000)", n, function() {
+  race("sbc (n / 1,000 replications, or 10)", n, function() {
     sbc(model, function(mu) list(y = rnorm(8, mu)), replications = count)
   }, function() {
     truth <- mu <- rnorm(count)
