@@ -9,7 +9,10 @@ compile_routine <- function(routine, engine, gradient = FALSE, general = FALSE) 
     return(list(obstacle = describe_obstacle(compiled$obstacle)))
   }
   if (engine == "native" && compiled$engine != "native") {
-    return(list(obstacle = "This build or system cannot run machine code, only the interpreter."))
+    abort(
+      "compile", "This build or system cannot run machine code.\n",
+      "Use `engine = \"auto\"`, which runs the compiled program on an interpreter."
+    )
   }
   verdict <- judge_compiled(compiled, routine, settings)
   if (identical(verdict, "assumption") && !general) {
