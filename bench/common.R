@@ -1,4 +1,4 @@
-# What the benchmarks of whole models share.
+# What the benchmarks share.
 
 seconds <- function(expr) {
   start <- Sys.time()

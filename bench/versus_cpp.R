@@ -3,22 +3,17 @@
 # Run it from the top of the package, with `make bench`.
 
 library(ergodic)
+source("bench/common.R")
 source(system.file("course", "models.R", package = "ergodic"))
 Rcpp::sourceCpp(code = paste(readLines("bench/baselines.cpp"), collapse = "\n"))
 set.seed(1)
-
-seconds <- function(run) {
-  start <- Sys.time()
-  run()
-  as.numeric(Sys.time() - start, units = "secs")
-}
 
 # The two sides take turns, so that a busy machine slows both alike.
 race <- function(job, chains, ours, theirs, rounds = 5) {
   engine <- ours()$engine
   times <- replicate(rounds, c(
-    ours = seconds(ours),
-    theirs = seconds(function() for (chain in seq_len(max(chains, 1, na.rm = TRUE))) theirs())
+    ours = seconds(ours()),
+    theirs = seconds(for (chain in seq_len(max(chains, 1, na.rm = TRUE))) theirs())
   ))
   data.frame(
     job, chains, engine,
