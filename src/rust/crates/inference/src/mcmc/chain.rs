@@ -106,7 +106,7 @@ pub fn sample<M: Model + Send, K: Kernel<M> + Send>(
     workers.run(|| {
         while rows.end < draws {
             rows = rows.end..draws.min(rows.end + round_length(rows.end, began));
-            let marks: Vec<_> = jobs.iter().map(|(chain, _)| Mark::of(chain)).collect();
+            let marks: Vec<_> = jobs.iter_mut().map(|(chain, _)| Mark::of(chain)).collect();
             let outcome = workers.for_each(&mut jobs, |_, (chain, columns)| {
                 fill_columns(chain, columns, rows.clone(), thin, workers.interrupt())
             });
@@ -140,17 +140,19 @@ struct Mark {
     state: State,
     rng: Rng,
     tally: Tally,
+    memory: Vec<f64>,
     trajectories: usize,
 }
 
 impl Mark {
-    fn of<M, K>(chain: &Chain<M, K>) -> Self {
-        let (state, rng) = (chain.state.clone(), chain.rng.clone());
-        Self { state, rng, tally: chain.tally, trajectories: chain.trajectories.len() }
+    fn of<M, K: Kernel<M>>(chain: &mut Chain<M, K>) -> Self {
+        let (state, rng, memory) = (chain.state.clone(), chain.rng.clone(), chain.memory());
+        Self { state, rng, tally: chain.tally, memory, trajectories: chain.trajectories.len() }
     }
 
-    fn restore<M, K>(self, chain: &mut Chain<M, K>) {
+    fn restore<M, K: Kernel<M>>(self, chain: &mut Chain<M, K>) {
         (chain.state, chain.rng, chain.tally) = (self.state, self.rng, self.tally);
+        chain.recall(&self.memory);
         chain.trajectories.truncate(self.trajectories);
     }
 }

@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use super::Tuning;
+use super::{Memory, Tuning};
 use crate::{Buffer, Error, Result};
 
 /// What a kernel moves over: a density, or a prior with a simulator.
@@ -81,6 +81,9 @@ pub trait Kernel<M> {
     fn trajectory(&self) -> Option<&Trajectory> {
         None
     }
+
+    /// Shows `memory` all else, in the kernel or the model, that steps change after warm-up.
+    fn remember(&mut self, _model: &mut M, _memory: &mut Memory) {}
 
     /// Offers a start for another chain, within about `radius` of `centre`.
     fn scatter(

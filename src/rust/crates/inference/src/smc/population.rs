@@ -262,6 +262,12 @@ impl<M, C> Population<M, C> {
         self.lanes.iter().flat_map(|lane| &lane.blocks)
     }
 
+    /// The random streams, which are all that one run leaves to the next.
+    pub fn streams(&mut self) -> impl Iterator<Item = &mut Rng> {
+        let blocks = self.lanes.iter_mut().flat_map(|lane| &mut lane.blocks);
+        blocks.map(|(block, _)| &mut block.rng).chain([&mut self.rng])
+    }
+
     /// Every thread's model, to change their parameters between runs.
     pub fn models(&mut self) -> impl Iterator<Item = &mut M> {
         self.lanes.iter_mut().map(|lane| &mut lane.model)
