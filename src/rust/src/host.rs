@@ -136,7 +136,24 @@ pub fn allocate(length: usize, attributes: &List) -> Result<Robj> {
             Rf_unprotect(1);
             vector
         })?;
-        Ok(Robj::from_sexp(vector))
+        let vector = Robj::from_sexp(vector);
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(vector.as_real_slice().expect("a double vector"));
+        Ok(vector)
+    }
+}
+
+/// Touching a large result's pages one by one can cost as much as computing it.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(values: &[f64]) {
+    const HUGE_PAGE: usize = 2 << 20;
+
+    let skipped = values.as_ptr().align_offset(HUGE_PAGE).min(values.len());
+    let bytes = size_of_val(&values[skipped..]) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        let start = values[skipped..].as_ptr().cast_mut().cast();
+        // SAFETY: the range lies within `values`, and the advice changes no contents.
+        unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -8,6 +8,8 @@ use std::ops::{Add, AddAssign, Mul, Sub};
 use ergodic_math::{Rng, simd};
 
 pub const LANES: usize = 8;
+/// The longest vector for which [`for_dimension`] has code of its own.
+pub const SHORT: usize = 4;
 
 /// One SIMD register's worth of a vector, with arithmetic lane by lane.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,11 +71,19 @@ pub fn for_dimension<T>(n: usize, body: impl FnOnce(usize) -> T) -> T {
     }
 }
 
+/// Reads an element of a vector of length `n`. Short vectors are written number by number, and a
+/// read of two at once would stall until those writes had reached the cache.
+#[inline(always)]
+pub fn read(n: usize, element: &f64) -> f64 {
+    // SAFETY: a reference is valid to read. Volatile reads are never merged.
+    if n <= SHORT { unsafe { std::ptr::read_volatile(element) } } else { *element }
+}
+
 /// The sum of `term` over `values`, in an order that is the same on every instruction set.
 #[inline(always)]
 pub fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     let (blocks, rest) = values.as_chunks::<LANES>();
-    let total = rest.iter().map(|&value| term(value)).sum();
+    let total = rest.iter().map(|value| term(read(values.len(), value))).sum();
     if blocks.is_empty() {
         return total;
     }
@@ -93,6 +103,12 @@ pub fn squared_norm(values: &[f64]) -> f64 {
 
 #[inline(always)]
 pub fn all_finite(values: &[f64]) -> bool {
+    if values.len() <= SHORT {
+        // Tests of bits leave the floating-point units to the density.
+        let has_room =
+            |value: &f64| read(SHORT, value).to_bits() << 1 < f64::INFINITY.to_bits() << 1;
+        return values.iter().all(has_room);
+    }
     // Zero times an infinity or a NaN is NaN.
     sum_of(values, |value| value * 0.0) == 0.0
 }

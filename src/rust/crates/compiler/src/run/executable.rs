@@ -69,6 +69,7 @@ impl Executable {
         &self.code
     }
 
+    #[inline]
     pub fn signature(&self) -> &Signature {
         &self.code.signature
     }
@@ -167,7 +168,7 @@ impl Instance {
     }
 
     /// The value at one row, and its derivative in the first input.
-    #[inline]
+    #[inline(always)]
     pub fn value_and_gradient(
         &mut self,
         inputs: &[&[f64]],
@@ -177,7 +178,7 @@ impl Instance {
         self.differentiate(Job::ValueAndGradient, inputs, gradient, rng)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn gradient(
         &mut self,
         inputs: &[&[f64]],
@@ -202,7 +203,7 @@ impl Instance {
         self.run(Job::Value, inputs, rows, rng)
     }
 
-    #[inline]
+    #[inline(always)]
     fn differentiate(
         &mut self,
         job: Job,

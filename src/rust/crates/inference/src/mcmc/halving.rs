@@ -8,7 +8,7 @@
 use ergodic_math::Rng;
 
 use super::Metric;
-use super::leapfrog::Particle;
+use super::leapfrog::{Course, Particle};
 use crate::vector::squared_norm;
 use crate::{Density, Error, Interrupt, Result};
 
@@ -59,8 +59,13 @@ impl Halving {
             *steps += pieces;
             to.state.copy_from(n, &from.state);
             to.momentum.copy_blocks(&from.momentum);
-            let course = (time / f64::from(pieces), pieces.into());
-            to.leapfrog(n, metric, course, density, rng, &self.interrupt).map(|_| to.energy())
+            let mut course = Course::new(time / f64::from(pieces), pieces.into());
+            while to.leap(n, metric, &mut course) {
+                self.interrupt.check()?;
+                to.evaluate(&mut course, density, rng)?;
+            }
+            to.land(n, metric, &course);
+            Ok(to.energy())
         };
         let (before, mut halvings) = (self.origin.energy(), 1);
         let mut after = cross(&self.origin, end, time, halvings);

@@ -4,7 +4,8 @@ use std::f64::consts::FRAC_PI_2;
 
 use ergodic_math::Rng;
 
-use super::leapfrog::Particle;
+use super::kernel::step_in_parts;
+use super::leapfrog::{Course, Particle};
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{fill_normal, for_dimension, squared_norm};
 use crate::{Density, Interrupt, Result};
@@ -16,7 +17,10 @@ const MOST_DOUBLINGS: u32 = 10;
 pub struct Hamiltonian {
     tuning: Tuning,
     n_steps: Option<u64>,
+    /// The step in progress: where it has got to, and minus the Hamiltonian at its start.
     end: Particle,
+    course: Course,
+    start: f64,
     interrupt: Interrupt,
 }
 
@@ -38,54 +42,26 @@ impl Hamiltonian {
         // Short trajectories diffuse, over a distance of about 1.5.
         tuning.pace =
             n_steps.map_or(1.0, |steps| (1.5 / (steps as f64 * first_step)).powi(2)).max(1.0);
-        Self { tuning, n_steps, end: Particle::new(dimension), interrupt }
+        let (end, course) = (Particle::new(dimension), Course::default());
+        Self { tuning, n_steps, end, course, start: f64::NAN, interrupt }
     }
 
-    /// The step size and the number of steps. One that we chose varies at random, so that
-    /// trajectories cannot all return to where they began.
+    /// A step size or a length that we chose varies at random, so that trajectories cannot all
+    /// return to where they began.
     #[inline(always)]
-    fn schedule(&self, rng: &mut Rng) -> (f64, u64) {
+    fn plan_course(&self, rng: &mut Rng) -> Course {
         let Tuning { step_size, reach, clearance, most_doublings, adapts_step_size, .. } =
             self.tuning;
         match self.n_steps {
-            Some(steps) if steps == 1 || !adapts_step_size => (step_size, steps),
-            Some(steps) => (step_size * (0.7 + 0.6 * rng.uniform()), steps),
+            Some(steps) if steps == 1 || !adapts_step_size => Course::new(step_size, steps),
+            Some(steps) => Course::new(step_size * (0.7 + 0.6 * rng.uniform()), steps),
             None => {
                 // A quarter turn of the widest direction gives an independent draw of a normal.
                 let time = FRAC_PI_2 * reach * clearance * (0.5 + rng.uniform());
-                (
-                    step_size,
-                    ((time / step_size).ceil() as u64)
-                        .clamp(1, 1 << most_doublings.min(MOST_DOUBLINGS)),
-                )
+                let most = 1 << most_doublings.min(MOST_DOUBLINGS);
+                Course::new(step_size, ((time / step_size).ceil() as u64).clamp(1, most))
             }
         }
-    }
-
-    #[inline(always)]
-    fn step_in_dimension(
-        &mut self,
-        n: usize,
-        density: &mut impl Density,
-        state: &mut State,
-        rng: &mut Rng,
-    ) -> Result<Transition> {
-        fill_normal(&mut self.end.momentum[..n], rng);
-        let start = state.log_density - 0.5 * squared_norm(&self.end.momentum[..n]);
-        self.end.state.copy_from(n, state);
-
-        let (metric, course) = (&self.tuning.metric, self.schedule(rng));
-        let evaluations = self.end.leapfrog(n, metric, course, density, rng, &self.interrupt)?;
-        // An infinite density settles the matter, whatever its gradient did to the momentum.
-        let mut log_ratio = self.end.state.log_density;
-        if log_ratio.is_finite() {
-            log_ratio = (log_ratio - start) - 0.5 * squared_norm(&self.end.momentum[..n]);
-        }
-        let accepted = accept(log_ratio, rng)?;
-        if accepted {
-            state.copy_from(n, &self.end.state);
-        }
-        Ok(Transition { accepted, log_ratio, evaluations })
     }
 }
 
@@ -96,10 +72,63 @@ impl<D: Density> Kernel<D> for Hamiltonian {
 
     #[inline(always)]
     fn step(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        step_in_parts(self, density, state, rng)
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, state: &State, rng: &mut Rng) -> Result<()> {
         for_dimension(
             state.position.len(),
             #[inline(always)]
-            |n| self.step_in_dimension(n, density, state, rng),
+            |n| {
+                fill_normal(&mut self.end.momentum[..n], rng);
+                self.start = state.log_density - 0.5 * squared_norm(&self.end.momentum[..n]);
+                self.end.state.copy_from(n, state);
+                self.course = self.plan_course(rng);
+                self.end.leap(n, &self.tuning.metric, &mut self.course);
+            },
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn evaluate(&mut self, density: &mut D, rng: &mut Rng) -> Result<()> {
+        if self.course.is_over {
+            return Ok(());
+        }
+        self.interrupt.check()?;
+        self.end.evaluate(&mut self.course, density, rng)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> bool {
+        for_dimension(
+            self.end.momentum.len(),
+            #[inline(always)]
+            |n| self.end.leap(n, &self.tuning.metric, &mut self.course),
+        )
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, _: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        for_dimension(
+            state.position.len(),
+            #[inline(always)]
+            |n| {
+                // An infinite density settles the matter, whatever its gradient would do to the
+                // momentum.
+                let mut log_ratio = self.end.state.log_density;
+                if log_ratio.is_finite() {
+                    self.end.land(n, &self.tuning.metric, &self.course);
+                    let kinetic = 0.5 * squared_norm(&self.end.momentum[..n]);
+                    log_ratio = (log_ratio - self.start) - kinetic;
+                }
+                let accepted = accept(log_ratio, rng)?;
+                if accepted {
+                    state.copy_from(n, &self.end.state);
+                }
+                Ok(Transition { accepted, log_ratio, evaluations: self.course.taken })
+            },
         )
     }
 

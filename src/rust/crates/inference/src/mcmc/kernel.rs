@@ -72,6 +72,30 @@ pub trait Kernel<M> {
 
     fn step(&mut self, model: &mut M, state: &mut State, rng: &mut Rng) -> Result<Transition>;
 
+    /// A step may come in parts, so that chains can take turns within it: `begin`, `evaluate`, again
+    /// for as long as `advance` says, and `conclude`. By default the last part is the whole step.
+    #[inline(always)]
+    fn begin(&mut self, _state: &State, _rng: &mut Rng) -> Result<()> {
+        Ok(())
+    }
+
+    /// Evaluates the model where the step has got to. Once `advance` has said no, both do nothing.
+    #[inline(always)]
+    fn evaluate(&mut self, _model: &mut M, _rng: &mut Rng) -> Result<()> {
+        Ok(())
+    }
+
+    /// Moves on to the next point to evaluate, if there is one.
+    #[inline(always)]
+    fn advance(&mut self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, model: &mut M, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        self.step(model, state, rng)
+    }
+
     /// The values that warm-up may change, if the kernel has any.
     fn tuning(&mut self) -> Option<&mut Tuning> {
         None
@@ -96,6 +120,22 @@ pub trait Kernel<M> {
         scatter_uniformly(centre, radius, start, rng);
         Ok(())
     }
+}
+
+/// [`Kernel::step`] for a kernel that defines its parts.
+#[inline(always)]
+pub(super) fn step_in_parts<M>(
+    kernel: &mut impl Kernel<M>,
+    model: &mut M,
+    state: &mut State,
+    rng: &mut Rng,
+) -> Result<Transition> {
+    kernel.begin(state, rng)?;
+    kernel.evaluate(model, rng)?;
+    while kernel.advance() {
+        kernel.evaluate(model, rng)?;
+    }
+    kernel.conclude(model, state, rng)
 }
 
 pub(super) fn scatter_uniformly(centre: &[f64], radius: f64, start: &mut [f64], rng: &mut Rng) {

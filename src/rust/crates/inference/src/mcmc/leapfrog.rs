@@ -3,8 +3,8 @@
 use ergodic_math::Rng;
 
 use super::{Metric, State};
-use crate::vector::{all_finite, squared_norm};
-use crate::{Buffer, Density, Interrupt, Result};
+use crate::vector::{SHORT, all_finite, squared_norm};
+use crate::{Buffer, Density, Result};
 
 /// A point on a trajectory. Kicks and drifts alternate, and the half kicks between two drifts merge
 /// into one, so the momentum is usually half a step away from the position.
@@ -15,6 +15,23 @@ pub struct Particle {
     pub state: State,
     /// Standard normal at equilibrium, whatever the metric.
     pub momentum: Buffer,
+}
+
+/// A run of equal steps.
+#[derive(Clone, Copy, Default)]
+pub struct Course {
+    step_size: f64,
+    steps: u64,
+    /// Each took one gradient.
+    pub taken: u64,
+    pub is_over: bool,
+}
+
+impl Course {
+    #[inline(always)]
+    pub fn new(step_size: f64, steps: u64) -> Self {
+        Self { step_size, steps, taken: 0, is_over: false }
+    }
 }
 
 impl Particle {
@@ -39,33 +56,38 @@ impl Particle {
         is_finite
     }
 
-    /// Takes whole steps, and returns how many gradients that took. A trajectory that leaves the
-    /// finite numbers stops there, with no density.
+    /// Kicks and drifts to the next point of `course`, and says whether there is one. A trajectory
+    /// that leaves the finite numbers stops there, with no density.
     #[inline(always)]
-    pub fn leapfrog(
+    pub fn leap(&mut self, n: usize, metric: &Metric, course: &mut Course) -> bool {
+        let Course { step_size, steps, taken, .. } = *course;
+        course.is_over |= taken == steps;
+        if !course.is_over {
+            self.kick(n, metric, if taken == 0 { 0.5 * step_size } else { step_size });
+            course.is_over = !self.drift(n, metric, step_size);
+        }
+        !course.is_over
+    }
+
+    /// Finds the gradient after a leap, and after the last one the density too.
+    #[inline(always)]
+    pub fn evaluate(
         &mut self,
-        n: usize,
-        metric: &Metric,
-        (step_size, steps): (f64, u64),
+        course: &mut Course,
         density: &mut impl Density,
         rng: &mut Rng,
-        interrupt: &Interrupt,
-    ) -> Result<u64> {
-        let mut kick = 0.5 * step_size;
-        for taken in 0..steps {
-            self.kick(n, metric, kick);
-            if !self.drift(n, metric, step_size) {
-                return Ok(taken);
-            }
-            if taken + 1 < steps {
-                interrupt.check()?;
-                density.gradient(&self.state.position[..n], &mut self.state.gradient[..n], rng)?;
-                kick = step_size;
-            }
+    ) -> Result<()> {
+        course.taken += 1;
+        if course.taken == course.steps {
+            return self.state.differentiate(density, rng);
         }
-        self.state.differentiate(density, rng)?;
-        self.kick(n, metric, 0.5 * step_size);
-        Ok(steps)
+        density.gradient(&self.state.position, &mut self.state.gradient, rng)
+    }
+
+    /// Brings the momentum into step with the position, when a course is over.
+    #[inline(always)]
+    pub fn land(&mut self, n: usize, metric: &Metric, course: &Course) {
+        self.kick(n, metric, 0.5 * course.step_size);
     }
 
     /// The Hamiltonian after whole steps. An infinite density settles it, whatever its gradient did
@@ -94,7 +116,7 @@ impl State {
     #[inline(always)]
     pub(super) fn copy_from(&mut self, n: usize, other: &Self) {
         // Values that were just written one by one are quickest to read one by one.
-        if n <= 4 {
+        if n <= SHORT {
             for at in 0..n {
                 (self.position[at], self.gradient[at]) = (other.position[at], other.gradient[at]);
             }

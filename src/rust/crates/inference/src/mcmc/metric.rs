@@ -3,7 +3,7 @@
 use ergodic_math::simd;
 use nalgebra::DMatrix;
 
-use crate::vector::{Block, LANES};
+use crate::vector::{Block, LANES, read};
 
 /// A factor L of a covariance L L': a random walk's proposal, or the inverse of a mass matrix.
 ///
@@ -116,6 +116,9 @@ impl Panels {
     /// Skips the zeros of a lower triangle, or else of an upper one.
     #[inline(always)]
     fn add_product<const IS_LOWER: bool>(&self, out: &mut [f64], scale: f64, vector: &[f64]) {
+        /// Adding to this takes no instruction, unlike adding to a positive zero.
+        const EMPTY_SUM: Block = Block([-0.0; LANES]);
+
         let n = out.len();
         for strip in 0..n.div_ceil(LANES) {
             let rows = strip * LANES..n.min((strip + 1) * LANES);
@@ -123,7 +126,7 @@ impl Panels {
             let (blocks, last_block) = self.0[strip * n..][columns.clone()].as_chunks::<2>();
             let (values, last_value) = vector[columns].as_chunks::<2>();
             // Two sums, so that each addition need not wait for the one before.
-            let (mut even, mut odd) = (Block::default(), Block::default());
+            let (mut even, mut odd) = (EMPTY_SUM, EMPTY_SUM);
             for (blocks, values) in blocks.iter().zip(values) {
                 even += blocks[0] * values[0];
                 odd += blocks[1] * values[1];
@@ -133,7 +136,7 @@ impl Panels {
             }
             let Block(sums) = (even + odd) * scale;
             for (out, sum) in out[rows].iter_mut().zip(sums) {
-                *out += sum;
+                *out = read(n, out) + sum;
             }
         }
     }
@@ -143,8 +146,9 @@ impl Panels {
 /// by the time it arrives.
 #[inline(always)]
 fn add_elementwise(out: &mut [f64], scale: f64, scales: &[f64], vector: &[f64]) {
+    let n = out.len();
     for ((out, own), value) in out.iter_mut().zip(scales).zip(vector) {
-        *out += (scale * own) * value;
+        *out = read(n, out) + (scale * own) * read(n, value);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use super::kernel::scatter_uniformly;
+use super::kernel::{scatter_uniformly, step_in_parts};
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{fill_normal, for_dimension};
 use crate::{Buffer, Density, Result};
@@ -91,11 +91,12 @@ impl Proposal for RandomWalk {
 pub struct Metropolis<P> {
     proposal: P,
     candidate: Buffer,
+    candidate_density: f64,
 }
 
 impl<P> Metropolis<P> {
     pub fn new(dimension: usize, proposal: P) -> Self {
-        Self { proposal, candidate: Buffer::zeros(dimension) }
+        Self { proposal, candidate: Buffer::zeros(dimension), candidate_density: f64::NAN }
     }
 }
 
@@ -107,9 +108,23 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
 
     #[inline(always)]
     fn step(&mut self, density: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
-        self.proposal.draw(&state.position, &mut self.candidate, rng)?;
-        let log_density = density.value(&self.candidate, rng)?;
-        let mut log_ratio = log_density - state.log_density;
+        step_in_parts(self, density, state, rng)
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, state: &State, rng: &mut Rng) -> Result<()> {
+        self.proposal.draw(&state.position, &mut self.candidate, rng)
+    }
+
+    #[inline(always)]
+    fn evaluate(&mut self, density: &mut D, rng: &mut Rng) -> Result<()> {
+        self.candidate_density = density.value(&self.candidate, rng)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, _: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+        let mut log_ratio = self.candidate_density - state.log_density;
         // A proposal need not be defined from outside the support.
         if log_ratio.is_finite() {
             log_ratio += self.proposal.log_correction(&state.position, &self.candidate, rng)?;
@@ -117,7 +132,7 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
         let accepted = accept(log_ratio, rng)?;
         if accepted {
             std::mem::swap(&mut state.position, &mut self.candidate);
-            state.log_density = log_density;
+            state.log_density = self.candidate_density;
         }
         Ok(Transition { accepted, log_ratio, evaluations: 1 })
     }

@@ -12,9 +12,10 @@ mod metric;
 mod metropolis;
 mod nuts;
 mod run;
+mod sampling;
 
 pub use adapt::{Tuner, Tuning, WarmUp, Warmed, warm_up};
-pub use chain::{Chain, Tally, sample};
+pub use chain::{Chain, Tally};
 pub use hamiltonian::Hamiltonian;
 pub use kernel::{Kernel, Model, State, Trajectory, Transition, accept};
 pub use memory::Memory;
@@ -22,3 +23,4 @@ pub use metric::Metric;
 pub use metropolis::{Metropolis, Proposal, RandomWalk};
 pub use nuts::Nuts;
 pub use run::{Plan, Start, run, run_with};
+pub use sampling::sample;
