@@ -76,58 +76,76 @@ abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ...,
     match_variables(proposal_sd, "proposal_sd", model),
     match_variables(proposal_cov, "proposal_cov", model), proposal, model$support$dimension
   )
-  plan <- plan_abc_chains(model, chains, draws, warmup, thin, chain_inits, max_simulations)
-  cores <- check_cores(cores)
-  plan$seed <- resolve_seed(seed)
-
-  with_seed(plan$seed, {
-    kept <- snapshot(model)
-    check_data_used(model$data, c(Filter(is.function, model), kernel[["proposal"]]))
-    routines <- c(
-      abc_routines(model, check_start = plan$disperse),
-      proposal_routines(kernel[["proposal"]], model$parameters, model$data)
-    )
-    routines <- scale_summaries(prepare_routines(routines, model$engine), model, cores)
-    plan$threads <- count_threads(routines, cores, plan$chains)
-    result <- keeping_draws(
-      unwrap(rust_abc_mcmc(routines, model$tolerance, model$support$constraints, kernel, plan)),
-      plan, draws_only("ABC-MCMC", routines, plan, kept)
-    )
-  })
-  new_abc_fit(result, routines, kernel, plan, kept)
-}
-
-# As `plan_chains()`, but Rust chooses a `warmup` that is `NULL`, and the run's length if there is a
-# `wanted_ess`.
-plan_abc_chains <- function(model, chains, draws, warmup, thin, chain_inits, max_simulations) {
   plan <- plan_chains(model, chains, draws %||% 1000, warmup %||% 0, thin, chain_inits)
+  # Rust chooses a warm-up that is left out.
   if (is.null(warmup)) plan["warmup"] <- list(NULL)
-  if (is.null(draws)) {
-    plan$draws <- max(1000, ceiling(4000 / plan$chains))
-    plan$wanted_ess <- 1000
-  }
-  plan$max_simulations <- check_budget(max_simulations, plan$chains)
-  plan
+  kernel$family <- "abc"
+  kernel$tolerance <- model$tolerance
+  kernel$budget <- check_budget(max_simulations, plan$chains) %/% plan$chains
+  run_chains(model, "ABC-MCMC", kernel, plan, seed, cores, function(job) {
+    check_abc(job, if (is.null(draws)) sample_until_adequate(job) else run_job(job))
+  })
 }
 
-new_abc_fit <- function(result, routines, kernel, plan, model) {
-  run <- result$run
-  run$evaluations <- c(run$evaluations, routines$simulator$spent)
-  plan[c("draws", "warmup", "thin")] <- result[c("draws", "warmup", "thin")]
-  if (!is.null(plan$wanted_ess)) {
-    attributes(run$draws) <- draws_attributes(plan$draws, plan$chains, model$parameters$variables)
-    if (result$ess < plan$wanted_ess) {
-      warn(
-        "budget", "`max_simulations` ran out with an effective sample size of ", floor(result$ess),
-        ", short of ", format_count(plan$wanted_ess), ".\n",
-        "Raise it or `tolerance`, or compare fewer summaries.",
-        fields = list(ess = result$ess)
-      )
-    }
-  }
-  new_chain_fit(
-    run, "ABC-MCMC", routines, kernel, plan,
-    tolerance = model$tolerance, scale = scales_used(routines, model),
-    undefined_distances = result$undefined_distances, target = model
+prepare_abc <- function(job, model) {
+  proposal <- job$kernel[["proposal"]]
+  check_data_used(model$data, c(Filter(is.function, model), proposal))
+  routines <- c(
+    abc_routines(model, check_start = job$plan$disperse),
+    proposal_routines(proposal, model$parameters, model$data)
   )
+  job$routines <- prepare_routines(routines, model$engine)
+  if (is.null(job$kernel$scaling)) {
+    simulator <- scale_summaries(job$routines, model, job$cores)$simulator
+    job$kernel$scaling <- simulator[c("factors", "spent")]
+  }
+  job$routines$simulator$factors <- job$kernel$scaling$factors
+  job$plan$budget <- job$kernel$budget
+  job
+}
+
+run_abc <- function(job) {
+  constraints <- job$target$support$constraints
+  unwrap(rust_abc_mcmc(job$routines, job$kernel$tolerance, constraints, job$kernel, job$plan))
+}
+
+label_abc <- function(fit, run, job) {
+  if (is.null(job$plan$resume)) fit$evaluations <- fit$evaluations + job$kernel$scaling$spent
+  fit$tolerance <- job$kernel$tolerance
+  fit$scale <- scales_used(job$routines, job$target)
+  fit
+}
+
+tally_abc <- function(fit) {
+  fit$undefined_distances <- sum(chain_totals(fit, "undefined"))
+  fit
+}
+
+check_abc <- function(job, run) check_fit(run, job$kernel$kind)
+
+# Doubles the run and its thinning until every variable has an effective sample size of `wanted`, or
+# the budget might not last.
+sample_until_adequate <- function(job, wanted = 1000) {
+  affordable <- function(fit) min(chain_totals(fit, "left")) %/% fit$thin
+  # What warm-up leaves of the budget is known only after a first piece.
+  fit <- run_job(with_draws(job, 1))
+  draws <- min(max(1000, ceiling(4000 / job$plan$chains)), 1 + affordable(fit))
+  if (draws > 1) fit <- continue_chains(fit, job, draws - 1)
+  repeat {
+    ess <- unwrap(rust_least_ess(fit$draws, draws, job$plan$chains))
+    if (ess >= wanted || affordable(fit) < draws) break
+    attributes <- attributes(fit$draws)
+    fit <- continue_chains(fit, job, draws)
+    fit$draws <- `attributes<-`(unclass(fit$draws)[c(FALSE, TRUE)], attributes)
+    fit$thin <- job$plan$thin <- 2 * fit$thin
+  }
+  if (ess < wanted) {
+    warn(
+      "budget", "`max_simulations` ran out with an effective sample size of ", floor(ess),
+      ", short of ", format_count(wanted), ".\n",
+      "Raise it or `tolerance`, or compare fewer summaries.",
+      fields = list(ess = ess)
+    )
+  }
+  fit
 }

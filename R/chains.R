@@ -117,7 +117,7 @@ proposal_routines <- function(proposal, parameters, data) {
 
 uses_gradient <- function(kernel) kernel$kind %in% c("nuts", "hamiltonian")
 
-# `conduct` takes the prepared job, and gives the checked fit.
+# `conduct` takes the prepared job, and gives the checked fit. See R/jobs.R.
 run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_and_check) {
   force(kernel)
   force(plan)
@@ -126,16 +126,17 @@ run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_
     abort("argument", "The constraints leave nothing to sample.\nMove fixed values to `data`.")
   }
   plan$seed <- resolve_seed(seed)
-  with_seed(plan$seed, {
-    kept <- snapshot(target)
-    proposal <- kernel[["proposal"]]
-    density <- target_routine(target, others = proposal)
-    if (plan$disperse) check_start_density(density)
-    routines <- proposal_routines(proposal, target$parameters, target$data)
-    routines <- prepare_target(target, density, routines, gradient = uses_gradient(kernel))
-    plan$threads <- count_threads(routines, cores, plan$chains)
-    conduct(list(target = kept, method = method, routines = routines, kernel = kernel, plan = plan))
-  })
+  job <- list(method = method, kernel = kernel, plan = plan)
+  with_seed(plan$seed, conduct_job(job, target, cores, conduct))
+}
+
+prepare_density <- function(job, target) {
+  proposal <- job$kernel[["proposal"]]
+  density <- target_routine(target, others = proposal)
+  if (job$plan$disperse) check_start_density(density)
+  routines <- proposal_routines(proposal, target$parameters, target$data)
+  job$routines <- prepare_target(target, density, routines, gradient = uses_gradient(job$kernel))
+  job
 }
 
 # Fails before anything is compiled. Rust checks every other start.
@@ -151,19 +152,17 @@ check_start_density <- function(density) {
   }
 }
 
-# `run` comes from Rust's `chains::report()`; `...` are further fields. A caller that turns `checks`
-# off must make them itself.
-new_chain_fit <- function(run, method, routines, kernel, plan, ..., checks = TRUE) {
-  fit <- new_fit(
+# `run` comes from Rust's `run_piece()`.
+new_chain_fit <- function(run, method, routines, kernel, plan, target) {
+  new_fit(
     run$draws, method, routines_engine(routines),
     acceptance = run$acceptance, undefined = run$undefined, evaluations = sum(run$evaluations),
     divergences = run$trajectories$divergences, max_depth_hits = run$trajectories$cut_short,
     trajectories = if (!is.null(run$trajectories)) list2DF(run$trajectories$columns),
-    tuning = report_tuning(run$state$tuning, kernel), warmup = run$warmup %||% plan$warmup,
+    tuning = report_tuning(run$state$tuning, kernel), warmup = run$warmup,
     rescues = run$rescues, thin = plan$thin, seed = plan$seed,
-    state = c(run$state, list(kernel = kernel)), ...
+    state = c(run$state, list(kernel = kernel)), target = target
   )
-  if (checks) check_fit(fit, kernel$kind) else fit
 }
 
 # The tuning values, as the arguments that would give them again.

@@ -34,7 +34,7 @@ unwrap <- function(result) {
 
 # It returns only if it has mended the cause, so that the entry point can be called again.
 raise_failure <- function(failure) {
-  # For `keeping_draws()`.
+  # For `run_piece()`.
   session$unfinished <- attr(failure, "unfinished")
   switch(failure$kind,
     # R was already on its way out, with a condition from a callback or with Ctrl-C.

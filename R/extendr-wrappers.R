@@ -3,6 +3,8 @@
 
 rust_abc_mcmc <- function(routines, tolerance, constraints, kernel, plan) .Call(wrap__rust_abc_mcmc, routines, tolerance, constraints, kernel, plan)
 
+rust_least_ess <- function(values, draws, chains) .Call(wrap__rust_least_ess, values, draws, chains)
+
 rust_abc_batch <- function(simulator, plan) .Call(wrap__rust_abc_batch, simulator, plan)
 
 rust_abc_search <- function(routines, constraints, plan) .Call(wrap__rust_abc_search, routines, constraints, plan)
@@ -79,6 +81,8 @@ rust_search_modes <- function(plan) .Call(wrap__rust_search_modes, plan)
 
 rust_find_breaks <- function(plan) .Call(wrap__rust_find_breaks, plan)
 
-rust_temper <- function(density, search, fatal, kernel, plan) .Call(wrap__rust_temper, density, search, fatal, kernel, plan)
+rust_plan_ladder <- function(search, chains) .Call(wrap__rust_plan_ladder, search, chains)
+
+rust_temper <- function(routines, fatal, constraints, kernel, plan) .Call(wrap__rust_temper, routines, fatal, constraints, kernel, plan)
 
 # nolint end

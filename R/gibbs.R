@@ -54,20 +54,9 @@ gibbs <- function(updates, init = NULL, data = list(), ..., lower = NULL, upper 
   model$engine <- check_engine(engine)
   model$discrete <- vapply(steps, `[[`, NA, "discrete")
   plan <- plan_chains(model, chains, draws, warmup %||% 1000, thin, chain_inits)
-  walks <- lapply(names(updates), function(name) plan_walk(steps[[name]], name, model, plan))
-  cores <- check_cores(cores)
-  plan$seed <- resolve_seed(seed)
-
-  with_seed(plan$seed, {
-    kept <- snapshot(model)
-    routines <- update_routines(model, densities = names(steps))
-    for (routine in routines[names(steps)]) check_conditional(routine)
-    routines <- prepare_routines(routines, model$engine)
-    plan$threads <- count_threads(routines, cores, plan$chains)
-    stopped <- draws_only("Gibbs sampling", routines, plan, kept)
-    result <- keeping_draws(unwrap(rust_gibbs(routines, walks, plan)), plan, stopped)
-  })
-  new_gibbs_fit(result, names(steps), routines, plan, kept)
+  walks <- Map(function(name) plan_walk(steps[[name]], name, model, plan), names(updates))
+  kernel <- list(family = "gibbs", kind = "gibbs", walks = walks)
+  run_chains(model, "Gibbs sampling", kernel, plan, seed, cores, check_gibbs)
 }
 
 #' @rdname gibbs
@@ -125,28 +114,41 @@ check_conditional <- function(routine) {
   check_start_density(routine)
 }
 
-new_gibbs_fit <- function(result, stepped, routines, plan, model) {
-  run <- result$run
-  rates <- NULL
+prepare_gibbs <- function(job, model) {
+  stepped <- names(model$discrete)
+  routines <- update_routines(model, densities = stepped)
+  for (routine in routines[stepped]) check_conditional(routine)
+  job$routines <- prepare_routines(routines, model$engine)
+  job
+}
+
+run_gibbs <- function(job) unwrap(rust_gibbs(job$routines, job$kernel$walks, job$plan))
+
+tally_gibbs <- function(fit) {
+  stepped <- names(fit$target$discrete)
   if (length(stepped)) {
-    counts <- lapply(result$walks, matrix, length(stepped), dimnames = list(stepped, NULL))
-    rates <- counts$accepted / counts$proposed
-    run$acceptance <- colSums(counts$accepted) / colSums(counts$proposed)
-    run$undefined <- colSums(counts$undefined)
+    count <- function(name) {
+      matrix(chain_totals(fit, name), length(stepped), dimnames = list(stepped, NULL))
+    }
+    fit$step_acceptance <- count("accepted") / count("proposed")
+    fit$acceptance <- colSums(count("accepted")) / colSums(count("proposed"))
+    fit$undefined <- colSums(count("undefined"))
   }
+  fit
+}
+
+check_gibbs <- function(job, run = run_job(job)) {
+  model <- job$target
+  routines <- job$routines
   # A derived quantity may be constant, and so may a discrete parameter whose value is certain.
   start <- model$parameters$blocks
   moves <- vapply(names(start), function(name) {
     value <- unlist(routines[[name]]$example_output)
-    if (name %in% stepped) {
+    if (name %in% names(model$discrete)) {
       !model$discrete[[name]]
     } else {
       routines[[name]]$is_random && all(value != round(value))
     }
   }, NA)
-  fit <- new_chain_fit(
-    run, "Gibbs sampling", routines, list(kind = "gibbs"), plan,
-    step_acceptance = rates, target = model, checks = FALSE
-  )
-  check_fit(fit, "gibbs", must_move = rep(moves, lengths(start)) & continuous_variables(model))
+  check_fit(run, "gibbs", must_move = rep(moves, lengths(start)) & continuous_variables(model))
 }

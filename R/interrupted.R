@@ -7,43 +7,20 @@ interrupted_fit <- function() {
     "interrupted", "No run has been stopped after its warm-up in this session.\n",
     "Only Markov chains keep their draws; see `?interrupted_fit`."
   )
-  check_fit(fit, fit$state$kernel$kind %||% "stopped", must_move = FALSE)
-}
-
-# Evaluates `expr`, which runs the chains of `plan`. If that fails, `as_fit()` makes a fit of what
-# Rust's `keep_draws()` sent. This waits until R is leaving: a jump that is still held would not
-# survive another call of Rust.
-keeping_draws <- function(expr, plan, as_fit) {
-  on.exit({
-    result <- session$unfinished
-    session$unfinished <- NULL
-    if (!is.null(result)) keep_interrupted(as_fit(trim_unfinished(result, plan)))
-  })
-  value <- expr
-  # A failure that `unwrap()` mended has left its draws behind.
-  session$unfinished <- NULL
-  value
-}
-
-# For chains that cannot go on, and so keep only their draws.
-draws_only <- function(method, routines, plan, target) {
-  function(run) {
-    new_fit(
-      run$draws, method, routines_engine(routines),
-      thin = plan$thin, seed = plan$seed, target = target
-    )
-  }
+  kernel <- fit$state$kernel
+  kind <- if (identical(kernel$family, "tempering")) "tempering" else kernel$kind
+  check_fit(fit, kind, must_move = FALSE)
 }
 
 # Rust's array has room for all of the plan's draws. Only those that were filled are touched.
-trim_unfinished <- function(result, plan) {
+trim_unfinished <- function(run, plan) {
   variables <- plan$attributes$dimnames[[3L]]
   starts <- (seq_len(plan$chains * length(variables)) - 1) * plan$draws
-  draws <- vapply(starts, FUN.VALUE = numeric(result$kept), function(start) {
-    .subset(result$run$draws, start + seq_len(result$kept))
+  draws <- vapply(starts, FUN.VALUE = numeric(run$kept), function(start) {
+    .subset(run$draws, start + seq_len(run$kept))
   })
-  attributes(draws) <- draws_attributes(result$kept, plan$chains, variables)
-  replace(result$run, c("draws", "warmup"), list(draws, result$warmup))
+  attributes(draws) <- draws_attributes(run$kept, plan$chains, variables)
+  replace(run, "draws", list(draws))
 }
 
 keep_interrupted <- function(fit) {

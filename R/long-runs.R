@@ -11,14 +11,14 @@
 #' Compiled models use the `cores` of this machine with no setup. After `future::plan()` has chosen
 #' anything but `sequential`, its workers run:
 #'
-#' * the chains of [nuts()], [hmc()], [mala()], [mh()], [sample_posterior()] and [extend_fit()].
-#'   Their warm-up stays in this process, because the chains pool what they learn in it;
+#' * the chains of every Markov chain method, and of [extend_fit()]. Their warm-up stays in this
+#'   process, because the chains pool what they learn in it;
 #' * the simulations of [abc_rejection()] and [abc_smc()];
 #' * the replications of [sbc()].
 #'
-#' This is how a model that runs in R uses several cores. Other methods, and tempering, stay in this
-#' process. Workers need ergodic and the packages that the model calls; they are sent the variables
-#' and helpers that it names, so what it assigns with `<<-` stays there.
+#' This is how a model that runs in R uses several cores. Other methods stay in this process.
+#' Workers need ergodic and the packages that the model calls; they are sent the variables and
+#' helpers that it names, so what it assigns with `<<-` stays there.
 #'
 #' The draws do not depend on the plan. On another kind of processor, rounding may differ, and a
 #' chain then takes another path through the same distribution.

@@ -63,38 +63,39 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
     match_variables(proposal_cov, "proposal_cov", problem), proposal, unknowns
   )
   warmup <- warmup %||% (500 + 250 * unknowns)
-  plan <- c(
-    plan_chains(problem, chains, draws, warmup, thin %||% (2 * unknowns), chain_inits),
-    filter_settings(particles %||% 256, resample_below, resampling),
-    list(chooses_particles = is.null(particles), times = nrow(problem$y))
-  )
+  plan <- plan_chains(problem, chains, draws, warmup, thin %||% (2 * unknowns), chain_inits)
+  settings <- filter_settings(particles %||% 256, resample_below, resampling)
   total <- plan$chains * plan$draws
-  plan$trajectories <- check_trajectories(trajectories, total, total)
-  # The draws at which each chain gives a path.
-  each <- ceiling(plan$trajectories / plan$chains)
-  plan$stops <- ceiling(seq_len(each) * plan$draws / each)
-  cores <- check_cores(cores)
-  plan$seed <- resolve_seed(seed)
+  wanted <- check_trajectories(trajectories, total, total)
+  kernel$family <- "pmmh"
+  # Each chain keeps so many `paths` in every so many draws.
+  kernel$settings <- c(settings, list(
+    chooses_particles = is.null(particles), times = nrow(problem$y),
+    paths = ceiling(wanted / plan$chains), paths_in = plan$draws
+  ))
+  method <- "Particle marginal Metropolis-Hastings"
+  fit <- run_chains(problem, method, kernel, plan, seed, cores, check_pmmh)
+  # Chains give equally many, so a few may be left over.
+  if (NROW(fit$trajectories) > wanted) {
+    fit$trajectories <- fit$trajectories[seq_len(wanted), , , drop = FALSE]
+  }
+  fit
+}
 
-  with_seed(plan$seed, {
-    kept <- snapshot(problem)
-    routines <- pmmh_routines(problem, plan, kernel[["proposal"]])
-    plan <- c(plan, state_space_shapes(routines, problem$y))
-    check_pmmh_size(plan)
-    routines <- prepare_routines(routines, problem$engine)
-    jobs <- plan$chains * max(plan$particles %/% particles_a_thread, 1)
-    plan$threads <- count_threads(routines, cores, jobs)
-    result <- keeping_draws(
-      unwrap(rust_pmmh(routines, series_of(problem$y), problem$support$constraints, kernel, plan)),
-      plan, draws_only("Particle marginal Metropolis-Hastings", routines, plan, kept)
-    )
-  })
-  warn_of_noisy_filter(result)
-  new_chain_fit(
-    result$run, "Particle marginal Metropolis-Hastings", routines, kernel, plan,
-    particles = result$particles, log_lik_sd = result$log_lik_sd,
-    trajectories = label_paths(result$trajectories, plan), target = kept
-  )
+prepare_pmmh <- function(job, problem) {
+  plan <- c(job$plan, job$kernel$settings)
+  routines <- pmmh_routines(problem, plan, job$kernel[["proposal"]])
+  job$plan <- c(plan, state_space_shapes(routines, problem$y), list(
+    series = series_of(problem$y), threads_a_chain = max(plan$particles %/% particles_a_thread, 1)
+  ))
+  check_pmmh_size(job$plan)
+  job$routines <- prepare_routines(routines, problem$engine)
+  job
+}
+
+run_pmmh <- function(job) {
+  constraints <- job$target$support$constraints
+  unwrap(rust_pmmh(job$routines, job$plan$series, constraints, job$kernel, job$plan))
 }
 
 # `data` holds all the fixed values that the prior, the proposal and the model may take.
@@ -141,30 +142,37 @@ pmmh_routines <- function(problem, plan, proposal) {
 }
 
 check_pmmh_size <- function(plan) {
-  path <- if (plan$trajectories > 0) plan$times * plan$dimension else 0
+  path <- if (plan$paths > 0) plan$times * plan$dimension else 0
   filter <- plan$particles * (3 * plan$dimension + 4 + (plan$resample_below == 0) * path)
-  values <- plan$chains * (length(plan$stops) * path + filter)
+  # Rust holds the paths until it copies them to R.
+  values <- plan$chains * (2 * plan$draws * plan$paths / plan$paths_in * path + filter)
   check_result_size(values, "Use fewer `particles` or `trajectories`.")
 }
 
-warn_of_noisy_filter <- function(result) {
-  if (result$log_lik_sd > 2.5) {
+# Names each path by its draw.
+label_pmmh <- function(fit, run, job) {
+  fit[names(run$shared)] <- run$shared
+  paths <- paths_array(run$paths, seq_len(job$plan$times), job$plan$variables)
+  if (!is.null(paths)) {
+    rownames(paths) <- as.integer(outer(run$stops, (seq_len(ncol(run$draws)) - 1) * run$kept, "+"))
+    fit$trajectories <- paths
+  }
+  fit
+}
+
+check_pmmh <- function(job, run = run_job(job)) {
+  warn_of_noisy_filter(run)
+  undefined <- sum(chain_totals(run, "undefined"))
+  if (undefined > 0) warn_of_undefined_weights(undefined)
+  check_fit(run, job$kernel$kind)
+}
+
+warn_of_noisy_filter <- function(fit) {
+  if (fit$log_lik_sd > 2.5) {
     warn(
-      "noisy", "With ", count_of(result$particles, "particle"), ", the log likelihood's estimate ",
-      "has a standard deviation of ", signif(result$log_lik_sd, 2L), ", so the chains stick.\n",
+      "noisy", "With ", count_of(fit$particles, "particle"), ", the log likelihood's estimate ",
+      "has a standard deviation of ", signif(fit$log_lik_sd, 2L), ", so the chains stick.\n",
       "Use more `particles` or a guided proposal, or look for observations that the model misses."
     )
   }
-  if (result$undefined > 0) warn_of_undefined_weights(result$undefined)
-}
-
-# Names each path by its draw. Chains give equally many, so a few may be left over.
-label_paths <- function(values, plan) {
-  paths <- paths_array(values, seq_len(plan$times), plan$variables)
-  if (!is.null(paths)) {
-    rownames(paths) <- as.integer(outer(plan$stops, (seq_len(plan$chains) - 1) * plan$draws, "+"))
-    wanted <- plan$trajectories
-    if (nrow(paths) > wanted) paths <- paths[seq_len(wanted), , , drop = FALSE]
-  }
-  paths
 }

@@ -48,7 +48,10 @@ tempering <- function(x, ..., kernel = "nuts", chains = NULL, draws = 1000, warm
   plan <- plan_chains(target, chains, draws, warmup %||% 1000, thin, chain_inits)
   run_chains(target, "Pilot run", kernel, plan, seed, cores, function(job) {
     moves <- count_moves(job)
-    pilot <- run_job(resize_job(job, draws = 200, warmup = 500 * moves, thin = moves))
+    pilot <- resize_job(job, draws = 200, warmup = 500 * moves, thin = moves)
+    # The pilot's draws may miss modes, so they are never an `interrupted_fit()`.
+    pilot$work <- new.env()
+    pilot <- run_job(pilot)
     fit <- temper(job, pilot)
     fit$evaluations <- fit$evaluations + pilot$evaluations
     check_fit(normalise_evidence(fit, job), "tempering")
@@ -77,36 +80,65 @@ resize_job <- function(job, draws = job$plan$draws, warmup = job$plan$warmup,
 
 # An unchecked fit by tempering, which starts from the draws and the modes of the fit `pilot`.
 temper <- function(job, pilot) {
-  density <- job$routines$log_density
-  if (density$is_random) {
+  if (job$routines$log_density$is_random) {
     abort("argument", "Tempering cannot use a log density that draws random numbers.\nUse `mh()`.")
   }
   search <- plan_search(job, pilot$draws, seconds = 600)
   search[c("evaluations", "climbs", "from_draws", "is_thorough")] <- list(2e4, 600, 32, TRUE)
   if (!is.null(pilot$modes)) search$hints <- c(pilot$modes$place)
-  kernel <- job$kernel
+  ladder <- unwrap(rust_plan_ladder(search, job$plan$chains))
+  job$method <- "Parallel tempering"
+  job$kernel <- c(job$kernel, ladder[c("references", "positions")], list(
+    family = "tempering", moves = count_moves(job),
+    known_modes = as.double(mode_table(ladder$search, job$target)$place)
+  ))
   # A step that suits a narrow mode would make endless trajectories in a wide one.
-  if (kernel$kind == "nuts") kernel$max_depth <- 7
-  plan <- c(job$plan, moves = count_moves(job))
-  result <- keeping_draws(
-    unwrap(rust_temper(density, search, assumed_sites(density), kernel, plan)),
-    plan, draws_only("Parallel tempering", job$routines, plan, job$target)
-  )
+  if (job$kernel$kind == "nuts") job$kernel$max_depth <- 7
+  fit <- survey_ladders(run_job(job), job)
+  fit$evaluations <- fit$evaluations + ladder$search$evaluations
+  fit
+}
 
-  run <- result$run
-  run$evaluations <- run$evaluations + result$search$evaluations
-  barriers <- vapply(run$legs, function(leg) sum(leg$rejection), 0)
-  fit <- new_chain_fit(
-    run, "Parallel tempering", job$routines, kernel, plan,
-    round_trips = run$round_trips, schedule = schedule_table(run$legs),
-    log_evidence = run$legs[[which.min(barriers)]]$log_evidence, target = job$target, checks = FALSE
-  )
-  if (kernel$kind == "nuts") fit$divergences <- run$divergent
+run_ladders <- function(job) {
+  density <- job$routines$log_density
+  routines <- list(log_density = density, lenient = lenient_routine(density))
+  constraints <- job$target$support$constraints
+  unwrap(rust_temper(routines, assumed_sites(density), constraints, job$kernel, job$plan))
+}
+
+check_ladders <- function(job, run) {
+  check_fit(normalise_evidence(survey_ladders(run, job), job), "tempering")
+}
+
+tally_ladders <- function(fit) {
+  for (field in c("acceptance", "undefined", "round_trips")) {
+    fit[[field]] <- chain_totals(fit, field)
+  }
+  if (fit$state$kernel$kind == "nuts") fit$divergences <- chain_totals(fit, "divergent")
+  betas <- fit$state$shared$betas
+  rates <- by_leg(fit, "rejection", function(sums) mean(sums) / (nrow(fit$draws) * fit$thin))
+  fit$schedule <- list2DF(list(
+    reference = rep(c("wide", "modes")[seq_along(betas)], lengths(betas)), beta = unlist(betas),
+    rejection = unlist(lapply(rates, c, NA))
+  ))
+  fit
+}
+
+# For each leg, and each of its pairs from the reference up, `pool()` of the chains' totals.
+by_leg <- function(fit, name, pool) {
+  pooled <- apply(matrix(chain_totals(fit, name), ncol = ncol(fit$draws)), 1L, pool)
+  first <- seq_len(length(fit$state$shared$betas[[1L]]) - 1L)
+  Filter(length, list(pooled[first], rev(pooled[-first])))
+}
+
+# Adds the density's integral, by the leg that rejects least, and which modes the draws are in.
+survey_ladders <- function(fit, job) {
+  best <- which.min(vapply(by_leg(fit, "rejection", sum), sum, 0))
+  bridge <- function(end) sum(by_leg(fit, end, log_sum_exp)[[best]])
+  fit$log_evidence <- bridge("up") - bridge("down")
   if (is_searchable(fit, job)) {
-    # Which of the modes the new draws are in.
     search <- plan_search(job, fit$draws, seconds = 600)
-    known <- mode_table(result$search, job$target)
-    search[c("evaluations", "climbs", "hints")] <- list(2e4, 0, as.double(known$place))
+    search[c("evaluations", "climbs", "hints")] <- list(2e4, 0, job$kernel$known_modes)
     found <- unwrap(rust_search_modes(search))
     fit$evaluations <- fit$evaluations + found$evaluations
     fit$modes <- mode_table(found, job$target)
@@ -135,12 +167,4 @@ normalise_evidence <- function(fit, job) {
 # not count as zero density.
 assumed_sites <- function(routine) {
   which(vapply(routine$compiled$state$failures, `[[`, "", "kind") == "assumption") - 1
-}
-
-schedule_table <- function(legs) {
-  betas <- lapply(legs, `[[`, "beta")
-  list2DF(list(
-    reference = rep(c("wide", "modes")[seq_along(legs)], lengths(betas)), beta = unlist(betas),
-    rejection = unlist(lapply(legs, function(leg) c(leg$rejection, NA)))
-  ))
 }

@@ -32,9 +32,9 @@ very draws that one longer run would have given, also after \code{\link[=saveRDS
 by an error. It holds all but about the last half second of them, or the last fiftieth of a long
 run. A run that was stopped during warm-up has none.
 
-Fits of \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}} and \code{\link[=mh]{mh()}} can be recovered and extended, and so can those of
-\code{\link[=sample_posterior]{sample_posterior()}} unless it used tempering. Those of \code{\link[=tempering]{tempering()}}, \code{\link[=gibbs]{gibbs()}}, \code{\link[=pmmh]{pmmh()}}, and
-\code{\link[=abc_mcmc]{abc_mcmc()}} with a given number of \code{draws}, can only be recovered.
+Both work for every Markov chain method: \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}}, \code{\link[=mh]{mh()}}, \code{\link[=tempering]{tempering()}},
+\code{\link[=sample_posterior]{sample_posterior()}}, \code{\link[=gibbs]{gibbs()}}, \code{\link[=pmmh]{pmmh()}}, \code{\link[=abc_mcmc]{abc_mcmc()}} and \code{\link[=abc_sir]{abc_sir()}}. New draws keep the fit's
+\code{thin}, and \code{\link[=pmmh]{pmmh()}} keeps new \code{trajectories} as far apart as before.
 }
 \examples{
 normal <- function(x) -x^2 / 2

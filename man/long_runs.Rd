@@ -20,15 +20,15 @@ Ctrl-C stops any run. \code{\link[=interrupted_fit]{interrupted_fit()}} then giv
 Compiled models use the \code{cores} of this machine with no setup. After \code{future::plan()} has chosen
 anything but \code{sequential}, its workers run:
 \itemize{
-\item the chains of \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}}, \code{\link[=mh]{mh()}}, \code{\link[=sample_posterior]{sample_posterior()}} and \code{\link[=extend_fit]{extend_fit()}}.
-Their warm-up stays in this process, because the chains pool what they learn in it;
+\item the chains of every Markov chain method, and of \code{\link[=extend_fit]{extend_fit()}}. Their warm-up stays in this
+process, because the chains pool what they learn in it;
 \item the simulations of \code{\link[=abc_rejection]{abc_rejection()}} and \code{\link[=abc_smc]{abc_smc()}};
 \item the replications of \code{\link[=sbc]{sbc()}}.
 }
 
-This is how a model that runs in R uses several cores. Other methods, and tempering, stay in this
-process. Workers need ergodic and the packages that the model calls; they are sent the variables
-and helpers that it names, so what it assigns with \verb{<<-} stays there.
+This is how a model that runs in R uses several cores. Other methods stay in this process.
+Workers need ergodic and the packages that the model calls; they are sent the variables and
+helpers that it names, so what it assigns with \verb{<<-} stays there.
 
 The draws do not depend on the plan. On another kind of processor, rounding may differ, and a
 chain then takes another path through the same distribution.

@@ -2,9 +2,41 @@
 
 # What two fits of the same chains must share.
 essence <- function(fit) {
-  fields <- c("draws", "acceptance", "undefined", "divergences", "trajectories", "tuning", "warmup")
-  c(unclass(fit)[intersect(fields, names(fit))], fit$state["chains"])
+  apart <- c("target", "state", "evaluations", "steps")
+  c(unclass(fit)[sort(setdiff(names(fit), apart))], fit$state["chains"])
 }
+
+# Defines `others(draws, engine)`, a run of each sampler that keeps more than a position. Its models
+# read variables from where this is evaluated, and call `visit()` as they run.
+other_samplers <- quote({
+  gap <- 4
+  visit <- function(x) 0
+  two_modes <- function(x) log(dnorm(x[1], -gap) + dnorm(x[1], gap)) - (x[2] - x[1])^2 + visit(x)
+  updates <- list(
+    a = function(b) rnorm(1, b[1] / gap) + visit(b),
+    b = mh_step(function(a, b) -sum((log(b) - a / gap)^2)),
+    k = mh_step(function(k) dpois(k, gap, log = TRUE), discrete = TRUE)
+  )
+  prior <- function(drift) -drift^2 / gap + visit(drift)
+  noisy <- function(drift) if (drift > 1) c(NaN, 0) else rnorm(2, drift, c(1, gap))
+  others <- function(draws, engine = "auto", which = 1:5, ...) {
+    walk <- state_space(
+      function(n) rnorm(n), function(x, t, drift) x + rnorm(length(x), drift, gap),
+      function(y, x, t) dnorm(y, x, log = TRUE)
+    )
+    run <- function(sampler, ...) {
+      sampler(..., engine = engine, chains = 3, draws = draws, warmup = 20, seed = 1)
+    }
+    runs <- alist(
+      run(tempering, two_modes, c(4, 4), kernel = "mh", ...),
+      run(gibbs, updates, list(a = 0, b = c(1, 1), k = 1), lower = list(b = 0, k = 0), ...),
+      run(pmmh, walk, c(0, 1, 3), prior, list(drift = 0), trajectories = TRUE, ...),
+      run(abc_mcmc, noisy, c(0, 0), prior, list(drift = 0), 1, scale = TRUE, ...),
+      run(tempering, two_modes, c(4, 4), ...)
+    )
+    lapply(runs[which], eval, environment())
+  }
+})
 
 drift <- list(
   draw = function(from) rnorm(2, from / 2),
@@ -25,6 +57,45 @@ test_that("an extended fit is one long run", {
   }
 })
 
+test_that("so is one of tempering, Gibbs, particle MCMC or ABC", {
+  eval(other_samplers)
+  expect_extends <- function(...) {
+    extended <- lapply(others(5, thin = 2, ...), function(fit) extend_fit(extend_fit(fit), 20))
+    long <- others(30, thin = 2, ...)
+    expect_identical(lapply(extended, essence), lapply(long, essence))
+    expect_identical(lapply(extended, `[[`, "evaluations"), lapply(long, `[[`, "evaluations"))
+  }
+  expect_extends("native")
+  expect_extends("R", which = 2:4)
+})
+
+test_that("a method that chose its own course goes on with it", {
+  two_modes <- function(x) log(0.3 * dnorm(x, -10, 0.5) + 0.7 * dnorm(x, 10, 2))
+  model <- bayes_model(two_modes, function(x) 0, init = 10, lower = -50, upper = 50)
+  first <- suppressMessages(sample_posterior(model, seed = 1))
+  extended <- extend_fit(first)
+  expect_identical(extended$method, "Parallel tempering")
+  expect_chain_mean(unclass(extended$draws) < 0, 0.3)
+  expect_equal(extended$log_evidence, -log(100), tolerance = 0.02)
+  expect_gt(sum(extended$round_trips), 1.5 * sum(first$round_trips))
+
+  first <- abc_sir(70, seed = 1)
+  long <- abc_sir(70, draws = 1100, thin = first$thin, seed = 1)
+  expect_gt(first$thin, 1)
+  expect_identical(essence(extend_fit(first, 100)), essence(long))
+})
+
+test_that("new paths are as far apart as the old", {
+  run <- function(draws) {
+    walk <- call_scope()$walk
+    pmmh(
+      walk, c(0, 1), function(drift) -drift^2, list(drift = 0),
+      draws = draws, trajectories = draws * 4 / 5, warmup = 10, seed = 1
+    )
+  }
+  expect_identical(extend_fit(extend_fit(run(10), 3), 7)$trajectories, run(20)$trajectories)
+})
+
 test_that("a callback that only sometimes draws extends exactly too", {
   sometimes <- function(x) -x^2 / 2 + if (x > 1) rnorm(1, sd = 0.1) else 0
   run <- function(draws) mh(sometimes, 0, draws = draws, warmup = 10, engine = "R", seed = 1)
@@ -43,7 +114,8 @@ test_that("callbacks draw independent numbers, whatever the session's generator"
 
 test_that("a saved fit goes on in a new process, without the globals that it read", {
   path <- withr::local_tempfile()
-  long <- in_child(path, fn = function(path) {
+  long <- in_child(path, other_samplers, fn = function(path, other_samplers) {
+    eval(other_samplers, globalenv())
     eval(envir = globalenv(), quote({
       centre <- 3
       reach <- 2
@@ -51,15 +123,15 @@ test_that("a saved fit goes on in a new process, without the globals that it rea
       step <- list(draw = function(from) rnorm(1, from, reach), log_density = function(to, from) 0)
     }))
     run <- function(draws) {
-      list(
+      c(others(draws), list(
         nuts(density, 0, draws = draws, seed = 1),
         mh(density, 0, proposal = step, draws = draws, seed = 1)
-      )
+      ))
     }
-    saveRDS(run(30), path)
-    run(80)
+    saveRDS(run(10), path)
+    run(40)
   })
-  extended <- in_child(function(path) lapply(readRDS(path), extend_fit, 50), path)
+  extended <- in_child(function(path) lapply(readRDS(path), extend_fit, 30), path)
   expect_identical(lapply(extended, essence), lapply(long, essence))
 })
 
@@ -76,9 +148,21 @@ test_that("a fit saved in format 1 is still read, and a later format is refused"
   expect_abort(summary(saved), "format")
 })
 
-test_that("other kinds of fit are refused", {
+test_that("fits from 0.1.0 that kept too little to go on still open whole", {
+  # Ten draws each of `tempering()`, `gibbs()`, `pmmh()` and `abc_mcmc()`.
+  for (saved in readRDS(test_path("fixtures", "fits-without-memory.rds"))) {
+    expect_equal(summary(saved)$mean, mean(saved$draws))
+    expect_output(print(saved), saved$method)
+    expect_s3_class(plot(saved), "ggplot")
+    expect_abort(extend_fit(saved), "extend", "0.1.0")
+  }
+})
+
+test_that("fits with no chains, or a damaged state, are refused", {
   expect_abort(extend_fit(monte_carlo(5, function() runif(1))), "extend")
-  expect_abort(extend_fit(short_run(standard_normal, 0, sampler = tempering)), "extend")
+  fit <- short_run(standard_normal, 0, sampler = tempering)
+  fit$state$chains[[2]]$memory <- 1
+  expect_abort(extend_fit(fit), "format")
 })
 
 test_that("an interrupted run keeps its draws, and goes on as if never stopped", {
@@ -104,22 +188,55 @@ test_that("an interrupted run keeps its draws, and goes on as if never stopped",
   expect_identical(essence(results[[2]]), essence(results[[3]]))
 })
 
-test_that("a run that fails keeps the draws before the failure", {
+test_that("a run that fails keeps the draws before the failure, and goes on from them", {
+  eval(other_samplers)
+  # A fit's snapshot would freeze a variable, but not an option.
+  visit <- function(x) getOption("visit")()
   calls <- 0
   most <- Inf
-  fault <- function(x) if ((calls <<- calls + 1) > most) stop("too late") else 0
-  scope <- call_scope(fault, "R")
-  for (entry in methods_table[c("mh", "nuts", "gibbs", "abc_mcmc", "pmmh")]) {
-    run <- function() withr::with_seed(1, suppressWarnings(eval(entry$call, scope)))
+  withr::local_options(visit = function() if ((calls <<- calls + 1) > most) stop("too late") else 0)
+  scope <- call_scope(visit, "R")
+  runs <- c(
+    lapply(methods_table[c("mh", "nuts")], function(entry) function() eval(entry$call, scope)),
+    lapply(1:4, function(which) function() others(20, "R", which)[[1]])
+  )
+  for (run in runs) {
     calls <- 0
-    whole <- unclass(run()$draws)
-    most <- calls - 3
+    whole <- withr::with_seed(1, suppressWarnings(run()))
+    # A hot rung forgives an error, so a ladder must have time to reach the target's.
+    most <- calls - if (is.null(whole$round_trips)) 3 else 200
     calls <- 0
-    expect_error(run(), "too late")
+    expect_error(withr::with_seed(1, run()), "too late")
     most <- Inf
-    kept <- unclass(interrupted_fit()$draws)
-    expect_identical(kept, whole[seq_len(nrow(kept)), , , drop = FALSE])
+    kept <- interrupted_fit()
+    expect_identical(essence(extend_fit(kept, 20 - nrow(kept$draws))), essence(whole))
   }
+})
+
+test_that("a run that is stopped in its checks keeps all its draws", {
+  run <- function() mh(standard_normal, 0, proposal_sd = 1e-3, seed = 1)
+  expect_s3_class(tryCatch(run(), warning = identity), "ergodic_warning")
+  suppressWarnings(expect_identical(interrupted_fit()$draws, run()$draws))
+})
+
+test_that("every kind of chain gives the same on a plan's workers", {
+  skip_if_not_installed("future")
+  results <- in_child(other_samplers, fn = function(samplers) {
+    eval(samplers, globalenv())
+    runs <- function() {
+      c(others(25, which = 2:5), others(12, "R", 1:4), list(abc_sir(5, 10, seed = 1)))
+    }
+    here <- runs()
+    future::plan("multisession", workers = 2)
+    on.exit(future::plan("sequential"))
+    there <- runs()
+    main <- Sys.getpid()
+    assign("visit", function(x) if (Sys.getpid() != main) stop("far away") else 0, globalenv())
+    away <- lapply(1:4, function(which) tryCatch(others(2, "R", which), error = conditionMessage))
+    list(here = here, there = there, away = unlist(away))
+  })
+  expect_identical(lapply(results$there, essence), lapply(results$here, essence))
+  expect_identical(results$away, rep("far away", 4))
 })
 
 test_that("a future plan changes where the work is done, and not its results", {

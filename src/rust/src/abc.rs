@@ -1,16 +1,17 @@
 //! Users' simulators, and ABC-MCMC on them.
 
 use ergodic_inference::abc::{self, Abc, AbcMetropolis, Budget, Simulator};
-use ergodic_inference::mcmc::{self, Chain, Proposal, RandomWalk, Start};
+use ergodic_inference::diagnostics::ess_bulk;
+use ergodic_inference::mcmc::{Chain, Proposal, RandomWalk, Start, Warmed};
 use ergodic_inference::{Interrupt, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{UserProposal, read_metric, read_starts, read_transform, report};
+use crate::chains::{UserProposal, read_metric, read_starts, read_transform};
 use crate::entry::{Fields, respond};
 use crate::host;
+use crate::piece::{Family, read_start, run_piece, warmed};
 use crate::routine::Routine;
-use crate::unfinished::keep_draws;
 
 /// One thread's copy of R's `simulator_routine()`.
 pub struct Comparison {
@@ -65,36 +66,50 @@ fn run<P: Proposal + Send>(
         let kernel = AbcMetropolis::new(position.len(), new_proposal());
         chains.push(Chain::new(model, kernel, position, Rng::new(plan.seed(), stream)));
     }
-    let start = if plan.flag("disperse") { Start::Dispersed } else { Start::Given };
-    let budget = Budget::shared(plan.number("max_simulations") as u64, chains.len());
-    let warmup = plan.optional_number("warmup").map(|steps| steps as u64);
-    let warmup = workers.run(|| abc::prepare(&mut chains, start, warmup, budget, workers))?;
-
-    let (draws, thin) = (plan.count("draws"), plan.number("thin") as u64);
-    let (values, draws, thin, ess) = if let Some(wanted) = plan.optional_number("wanted_ess") {
-        let run = workers.run(|| {
-            abc::sample_until_adequate(&mut chains, (draws, thin), wanted, budget, workers)
-        })?;
-        (Robj::from(run.values), run.draws, run.thin, Some(run.ess))
-    } else {
-        let length = draws * chains.len() * transform.width();
-        let mut values = host::allocate(length, &plan.list("attributes"))?;
-        let output = values.as_real_slice_mut().expect("the draws are doubles");
-        keep_draws(mcmc::sample(&mut chains, draws, thin, output, workers), &values, &mut chains)?;
-        (values, draws, thin, None)
+    let family = Rejecting {
+        start: read_start(plan),
+        warmup: plan.optional_number("warmup").map(|steps| steps as u64),
+        budget: Budget::each(plan.number("budget") as u64),
     };
+    run_piece(&mut chains, family, plan, workers)
+}
 
-    // The chains' own counts miss the simulations of the search for a start.
-    chains.iter_mut().for_each(|chain| chain.tally.evaluations = chain.model.simulations);
-    let undefined: u64 = chains.iter().map(|chain| chain.model.undefined).sum();
-    Ok(list!(
-        run = report(values, &mut chains),
-        draws = draws as f64,
-        warmup = warmup as f64,
-        thin = thin as f64,
-        ess = ess,
-        undefined_distances = undefined as f64
-    ))
+type Model = Abc<Transformed<Routine>, Comparison>;
+
+struct Rejecting {
+    start: Start,
+    warmup: Option<u64>,
+    budget: Budget,
+}
+
+impl<P: Proposal + Send> Family<Model, AbcMetropolis<P>> for Rejecting {
+    fn warm_up(
+        &mut self,
+        chains: &mut [Chain<Model, AbcMetropolis<P>>],
+        workers: &Workers,
+    ) -> Result<Warmed> {
+        let Self { start, warmup, budget } = *self;
+        workers.run(|| abc::prepare(chains, start, warmup, budget, workers)).map(warmed)
+    }
+
+    fn describe(&self, chains: &mut [Chain<Model, AbcMetropolis<P>>]) -> List {
+        let totals = chains.iter().map(|Chain { model, .. }| {
+            list!(undefined = model.undefined as f64, left = self.budget.left(model) as f64)
+        });
+        list!(totals = List::from_values(totals))
+    }
+}
+
+// The least bulk effective sample size of any variable; 0 if one never changed.
+#[extendr]
+fn rust_least_ess(values: &[f64], draws: f64, chains: f64) -> Robj {
+    respond(|| {
+        let (draws, chains) = (draws as usize, chains as usize);
+        let sizes = values
+            .chunks(draws * chains)
+            .map(|variable| ess_bulk(&variable.chunks(draws).collect::<Vec<_>>()).unwrap_or(0.0));
+        Ok(sizes.fold(f64::INFINITY, f64::min))
+    })
 }
 
 #[extendr]
@@ -121,4 +136,5 @@ fn rust_abc_mcmc(
 extendr_module! {
     mod abc;
     fn rust_abc_mcmc;
+    fn rust_least_ess;
 }

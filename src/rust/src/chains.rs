@@ -1,17 +1,20 @@
 //! Markov chains on a target, and the pieces of them that other samplers share.
 
 use ergodic_inference::mcmc::{
-    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Nuts, Plan, Proposal, RandomWalk, Start,
+    self, Chain, Hamiltonian, Kernel, Metric, Metropolis, Model, Nuts, Proposal, RandomWalk, State,
+    Warmed,
 };
-use ergodic_inference::{Constraint, Error, Interrupt, Result, Transform, Transformed, Workers};
+use ergodic_inference::{
+    Constraint, Density, Error, Interrupt, Result, Transform, Transformed, Workers,
+};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
 use crate::checkpoint;
 use crate::entry::{Fields, respond};
 use crate::host;
+use crate::piece::{Family, read_start, run_piece};
 use crate::routine::Routine;
-use crate::unfinished::keep_draws;
 
 /// Reads the `constraints` of R's `new_support()`.
 pub fn read_transform(constraints: &Robj) -> Transform {
@@ -153,27 +156,28 @@ fn run<K: Kernel<Transformed<Routine>> + Send>(
         let model = Transformed::new(Routine::new(routine, workers.interrupt()), transform.clone());
         chains.push(Chain::new(model, new_kernel(), position, Rng::new(plan.seed(), stream)));
     }
-    let settings = Plan {
-        warmup: plan.number("warmup") as u64,
-        draws: plan.count("draws"),
-        thin: plan.number("thin") as u64,
-        start: if plan.flag("disperse") { Start::Dispersed } else { Start::Given },
-    };
-    let length = settings.draws * chains.len() * transform.width();
-    let mut draws = host::allocate(length, &plan.list("attributes"))?;
-    let output = draws.as_real_slice_mut().expect("the draws are doubles");
-    let outcome = if let Some(state) = plan.optional("resume") {
-        checkpoint::restore(&mut chains, &state)?;
-        mcmc::sample(&mut chains, settings.draws, settings.thin, output, workers)
-            .map(|()| mcmc::Warmed::default())
-    } else {
-        mcmc::run_with(&mut chains, settings, plan.flag("stops_early"), output, workers)
-    };
-    let warmed = keep_draws(outcome, &draws, &mut chains)?;
-    let mut fields: Vec<_> = report(draws, &mut chains).iter().collect();
-    fields.push(("warmup", (warmed.iterations as f64).into()));
-    fields.extend((warmed.rescues > 0).then(|| ("rescues", (warmed.rescues as f64).into())));
-    Ok(List::from_pairs(fields))
+    run_piece(&mut chains, OnDensity { plan, workers, starts: Vec::new() }, plan, workers)
+}
+
+/// Chains on a density, which is checked for being proper against where they started.
+struct OnDensity<'a> {
+    plan: &'a Robj,
+    workers: &'a Workers,
+    starts: Vec<State>,
+}
+
+impl<M: Density + Model + Send, K: Kernel<M> + Send> Family<M, K> for OnDensity<'_> {
+    fn warm_up(&mut self, chains: &mut [Chain<M, K>], workers: &Workers) -> Result<Warmed> {
+        let (start, warmup) = (read_start(self.plan), self.plan.number("warmup") as u64);
+        let stops_early = self.plan.flag("stops_early");
+        let warmed;
+        (warmed, self.starts) = mcmc::prepare(chains, start, warmup, stops_early, workers)?;
+        Ok(warmed)
+    }
+
+    fn check(&mut self, chains: &mut [Chain<M, K>]) -> Result<()> {
+        mcmc::check_proper(chains, &self.starts, self.workers)
+    }
 }
 
 #[extendr]

@@ -8,18 +8,24 @@ use extendr_api::prelude::*;
 use crate::chains::read_metric;
 use crate::entry::Fields;
 
+pub fn damaged() -> Error {
+    Error::new("format", "This fit's `state` is damaged.\nRun the sampler again.")
+}
+
 /// A fit's `state`. Warm-up leaves all chains with the same tuning, so one copy of it serves.
 pub fn save<M, K: Kernel<M>>(chains: &mut [Chain<M, K>]) -> List {
-    let tuning =
-        chains[0].kernel.tuning().map_or_else(Robj::default, |own| save_tuning(own).into());
-    let chains = chains.iter().map(|Chain { state, rng, .. }| {
-        list!(position = state.position.to_vec(), log_density = state.log_density, rng = rng.save())
+    let tuning = save_tuning(&mut chains[0]);
+    let chains = chains.iter_mut().map(|chain| {
+        let (memory, Chain { state, rng, .. }) = (chain.memory(), chain);
+        let (position, log_density) = (state.position.to_vec(), state.log_density);
+        list!(position = position, log_density = log_density, rng = rng.save(), memory = memory)
     });
     list!(chains = List::from_values(chains), tuning = tuning)
 }
 
-/// The metric is laid out as [`read_metric`] reads it.
-fn save_tuning(tuning: &Tuning) -> List {
+/// `NULL` if the kernel has none. The metric is laid out as [`read_metric`] reads it.
+pub fn save_tuning<M, K: Kernel<M>>(chain: &mut Chain<M, K>) -> Robj {
+    let Some(tuning) = chain.kernel.tuning() else { return Robj::default() };
     let n = tuning.metric.dimension();
     let matrix = |values: &[f64]| {
         Robj::from(RMatrix::new_matrix(n, values.len() / n, |row, column| values[column * n + row]))
@@ -38,31 +44,42 @@ fn save_tuning(tuning: &Tuning) -> List {
         left = left,
         right = right
     )
+    .into()
+}
+
+pub fn restore_tuning<M, K: Kernel<M>>(chain: &mut Chain<M, K>, saved: &Robj) -> Result<()> {
+    if let Some(own) = chain.kernel.tuning() {
+        let metric = read_metric(saved).filter(|new| new.dimension() == own.metric.dimension());
+        own.metric = metric.ok_or_else(damaged)?;
+        [own.step_size, own.reach, own.clearance] =
+            ["step_size", "reach", "clearance"].map(|name| saved.number(name));
+    }
+    Ok(())
 }
 
 /// Puts new chains, of the same model and kernel, in the state that [`save`] described.
 pub fn restore<M, K: Kernel<M>>(chains: &mut [Chain<M, K>], saved: &Robj) -> Result<()> {
-    let damaged = || Error::new("format", "This fit's `state` is damaged.\nRun the sampler again.");
     let (states, tuning) = (saved.list("chains"), saved.field("tuning"));
     if states.len() != chains.len() {
         return Err(damaged());
     }
     for (chain, state) in chains.iter_mut().zip(states.values()) {
         let position = state.numbers("position");
-        if position.len() != chain.state.position.len() {
+        // Fits from before any chain had a memory have no such field.
+        let memory = state.field("memory").as_real_vector().unwrap_or_default();
+        if position.len() != chain.state.position.len() || !chain.recall(&memory) {
             return Err(damaged());
         }
         chain.state.position.copy_from_slice(&position);
-        chain.refresh()?;
+        if chain.kernel.tuning().is_some_and(|own| own.has_gradient) {
+            chain.refresh()?;
+            // One long run would not have made that evaluation.
+            chain.tally.evaluations = 0;
+        }
         // A density that is estimated would give another value, and would use the stream.
         chain.state.log_density = state.number("log_density");
         chain.rng = Rng::restore(&state.numbers("rng")).ok_or_else(damaged)?;
-        if let Some(own) = chain.kernel.tuning() {
-            let metric = read_metric(&tuning).filter(|metric| metric.dimension() == position.len());
-            own.metric = metric.ok_or_else(damaged)?;
-            [own.step_size, own.reach, own.clearance] =
-                ["step_size", "reach", "clearance"].map(|name| tuning.number(name));
-        }
+        restore_tuning(chain, &tuning)?;
     }
     Ok(())
 }

@@ -1,17 +1,17 @@
 //! Gibbs sampling over users' updates.
 
 use ergodic_inference::gibbs::{Conditionals, Sweep, Walk};
-use ergodic_inference::mcmc::{self, Chain};
+use ergodic_inference::mcmc::{self, Chain, Warmed};
 use ergodic_inference::updates::Update;
-use ergodic_inference::{Error, Result};
+use ergodic_inference::{Error, Result, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{read_transform, report};
+use crate::chains::read_transform;
 use crate::entry::{Fields, respond};
 use crate::host;
+use crate::piece::{Family, run_piece, warmed};
 use crate::routine::Routine;
-use crate::unfinished::keep_draws;
 use crate::updates::read_updates;
 
 /// Reads R's `plan_walk()`, which is `NULL` for an update that draws directly.
@@ -31,6 +31,33 @@ fn read_walk(walk: &Robj, update: &Update<Routine>, start: &[f64]) -> Result<Opt
     })
 }
 
+type SweepChain = Chain<Conditionals<Routine>, Sweep>;
+
+struct Gibbs {
+    warmup: u64,
+}
+
+impl Family<Conditionals<Routine>, Sweep> for Gibbs {
+    fn warm_up(&mut self, chains: &mut [SweepChain], workers: &Workers) -> Result<Warmed> {
+        workers.progress().begin("Warming up", self.warmup * chains.len() as u64);
+        mcmc::warm_up(chains, self.warmup, workers).map(|()| warmed(self.warmup))
+    }
+
+    fn describe(&self, chains: &mut [SweepChain]) -> List {
+        let totals = chains.iter().map(|chain| {
+            let by_walk = |count: fn(&Walk) -> u64| -> Vec<f64> {
+                chain.kernel.walks.iter().flatten().map(|walk| count(walk) as f64).collect()
+            };
+            list!(
+                proposed = by_walk(|walk| walk.proposed),
+                accepted = by_walk(|walk| walk.accepted),
+                undefined = by_walk(|walk| walk.undefined)
+            )
+        });
+        list!(totals = List::from_values(totals))
+    }
+}
+
 #[extendr]
 fn rust_gibbs(routines: List, walks: List, plan: Robj) -> Robj {
     respond(|| {
@@ -45,25 +72,7 @@ fn rust_gibbs(routines: List, walks: List, plan: Robj) -> Robj {
             let rng = Rng::new(plan.seed(), stream);
             chains.push(Chain::new(Conditionals(updates), sweep, start.to_vec(), rng));
         }
-        let (length, thin) = (plan.count("draws"), plan.number("thin") as u64);
-        let mut draws = host::allocate(length * starts.len(), &plan.list("attributes"))?;
-        let output = draws.as_real_slice_mut().expect("the draws are doubles");
-        workers.progress().begin("Warming up", warmup * chains.len() as u64);
-        workers.for_each(&mut chains, |_, chain| {
-            (0..warmup).try_for_each(|_| chain.counted_step(workers.interrupt()).map(drop))
-        })?;
-        keep_draws(mcmc::sample(&mut chains, length, thin, output, &workers), &draws, &mut chains)?;
-
-        let by_walk = |count: fn(&Walk) -> u64| -> Vec<f64> {
-            let walks = chains.iter().flat_map(|chain| chain.kernel.walks.iter().flatten());
-            walks.map(|walk| count(walk) as f64).collect()
-        };
-        let walks = list!(
-            proposed = by_walk(|walk| walk.proposed),
-            accepted = by_walk(|walk| walk.accepted),
-            undefined = by_walk(|walk| walk.undefined)
-        );
-        Ok(list!(run = report(draws, &mut chains), walks = walks))
+        run_piece(&mut chains, Gibbs { warmup }, &plan, &workers)
     })
 }
 

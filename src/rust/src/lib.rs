@@ -16,13 +16,13 @@ mod filter;
 mod gibbs;
 pub mod host;
 mod modes;
+mod piece;
 mod pmmh;
 mod replicate;
 pub mod routine;
 mod rows;
 mod smc;
 mod tempering;
-mod unfinished;
 mod updates;
 
 use extendr_api::prelude::*;

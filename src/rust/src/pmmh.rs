@@ -1,18 +1,61 @@
 //! Particle marginal Metropolis-Hastings on users' state-space models.
 
-use ergodic_inference::mcmc::{Chain, Proposal, RandomWalk, Start};
+use ergodic_inference::mcmc::{Chain, Proposal, RandomWalk, Warmed};
 use ergodic_inference::smc::Population;
-use ergodic_inference::smc::pmmh::{self, Marginal, ParticleMetropolis};
+use ergodic_inference::smc::pmmh::{self, Album, Marginal, ParticleMetropolis};
 use ergodic_inference::{Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{UserProposal, read_metric, read_starts, read_transform, report};
+use crate::chains::{UserProposal, read_metric, read_starts, read_transform};
 use crate::entry::{Fields, respond};
 use crate::filter::{Particles, read_settings};
 use crate::host;
+use crate::piece::{Family, read_start, run_piece, warmed};
 use crate::routine::Routine;
-use crate::unfinished::keep_draws;
+
+type Model<'a> = Marginal<'a, Transformed<Routine>, Particles<'a>>;
+
+struct Filtering<'a> {
+    plan: &'a Robj,
+    log_lik_sd: f64,
+}
+
+fn read_album(plan: &Robj) -> Album {
+    let [count, draws, thin] = ["paths", "paths_in", "thin"].map(|name| plan.number(name) as u64);
+    Album::new(count, draws, thin)
+}
+
+impl<'a, P: Proposal + Send> Family<Model<'a>, ParticleMetropolis<P>> for Filtering<'_> {
+    fn warm_up(
+        &mut self,
+        chains: &mut [Chain<Model<'a>, ParticleMetropolis<P>>],
+        workers: &Workers,
+    ) -> Result<Warmed> {
+        let (start, warmup) = (read_start(self.plan), self.plan.number("warmup") as u64);
+        let chooses = self.plan.flag("chooses_particles");
+        self.log_lik_sd = workers.run(|| pmmh::prepare(chains, start, warmup, chooses, workers))?;
+        chains.iter_mut().for_each(|chain| chain.kernel.album = read_album(self.plan));
+        Ok(warmed(warmup))
+    }
+
+    /// `paths` is a matrix with a row for each of a chain's `stops`, one chain after another.
+    fn describe(&self, chains: &mut [Chain<Model<'a>, ParticleMetropolis<P>>]) -> List {
+        let Chain { kernel, tally, model, .. } = &chains[0];
+        let (before, thin) = (kernel.album.steps - tally.steps, self.plan.number("thin"));
+        let stops = kernel.album.paths.iter().map(|(step, _)| (step - before) as f64 / thin);
+        let paths: Vec<_> = chains.iter().flat_map(|chain| &chain.kernel.album.paths).collect();
+        let cells = 0..paths.len() * paths.first().map_or(0, |(_, path)| path.len());
+        let cells = cells.map(|at| paths[at % paths.len()].1[at / paths.len()]);
+        let totals = chains.iter().map(|chain| list!(undefined = chain.model.undefined as f64));
+        list!(
+            totals = List::from_values(totals),
+            shared = list!(particles = model.particles() as f64, log_lik_sd = self.log_lik_sd),
+            stops = stops.collect_robj(),
+            paths = cells.collect_robj()
+        )
+    }
+}
 
 fn run<P: Proposal + Send>(
     (routines, series): (&Robj, &[f64]),
@@ -21,8 +64,7 @@ fn run<P: Proposal + Send>(
     workers: &Workers,
     new_proposal: impl Fn() -> P,
 ) -> Result<List> {
-    let stops: Vec<_> = plan.numbers("stops").into_iter().map(|draw| draw as usize).collect();
-    let times = plan.count("times");
+    let (times, keeps_paths) = (plan.count("times"), plan.flag("paths"));
     // Threads that the chains leave over go to their particles.
     let threads = (workers.threads() / plan.count("chains")).max(1);
     let mut chains = Vec::new();
@@ -33,36 +75,15 @@ fn run<P: Proposal + Send>(
             Population::new(new_model, |_| (), read_settings(plan), threads, rng.bits());
         let prior = Routine::new(&routines.field("log_prior"), workers.interrupt());
         let prior = Transformed::new(prior, transform.clone());
-        let model = Marginal::new(prior, population, times, !stops.is_empty(), workers);
-        let kernel = ParticleMetropolis::new(position.len(), new_proposal());
+        let mut model = Marginal::new(prior, population, times, keeps_paths, workers);
+        let mut kernel = ParticleMetropolis::new(position.len(), new_proposal());
+        if let Some(state) = plan.optional("resume") {
+            model.set_particles(state.field("shared").count("particles"));
+            kernel.album = read_album(plan);
+        }
         chains.push(Chain::new(model, kernel, position, rng));
     }
-    let start = if plan.flag("disperse") { Start::Dispersed } else { Start::Given };
-    let (warmup, chooses) = (plan.number("warmup") as u64, plan.flag("chooses_particles"));
-    let log_lik_sd = workers.run(|| pmmh::prepare(&mut chains, start, warmup, chooses, workers))?;
-
-    let run = (plan.count("draws"), plan.number("thin") as u64);
-    let mut draws =
-        host::allocate(run.0 * chains.len() * transform.width(), &plan.list("attributes"))?;
-    let length = stops.len() * chains.len() * times * plan.count("dimension");
-    let mut paths = host::allocate(length, &List::new(0))?;
-    let outputs = (
-        draws.as_real_slice_mut().expect("the draws are doubles"),
-        if length > 0 { paths.as_real_slice_mut().expect("paths are doubles") } else { &mut [] },
-    );
-    chains.iter_mut().for_each(|chain| chain.model.undefined = 0);
-    let outcome = workers.run(|| pmmh::sample(&mut chains, run, &stops, outputs, workers));
-    keep_draws(outcome, &draws, &mut chains)?;
-
-    chains.iter_mut().for_each(|chain| chain.tally.evaluations = chain.model.filters);
-    let undefined: u64 = chains.iter().map(|chain| chain.model.undefined).sum();
-    Ok(list!(
-        particles = chains[0].model.particles() as f64,
-        run = report(draws, &mut chains),
-        log_lik_sd = log_lik_sd,
-        undefined = undefined as f64,
-        trajectories = paths
-    ))
+    run_piece(&mut chains, Filtering { plan, log_lik_sd: f64::NAN }, plan, workers)
 }
 
 #[extendr]

@@ -1,7 +1,7 @@
 //! The SMC sampler on a target.
 
 use ergodic_inference::mcmc::{self, Chain, Hamiltonian, Kernel, Metropolis, RandomWalk};
-use ergodic_inference::smc::sampler::{self, Bridge, Reference, Shape, WideNormal};
+use ergodic_inference::smc::sampler::{self, AnyReference, Bridge, Reference, Shape, WideNormal};
 use ergodic_inference::{Density, Error, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
@@ -34,6 +34,10 @@ impl Density for Prior {
         rng: &mut Rng,
     ) -> Result<f64> {
         self.density.value_and_gradient(point, gradient, rng)
+    }
+
+    fn has_exact_gradient(&self) -> bool {
+        self.density.has_exact_gradient()
     }
 }
 
@@ -104,7 +108,7 @@ fn rust_smc(routines: Robj, constraints: Robj, plan: Robj) -> Robj {
             None => Some(wide_reference(|| density("log_density"), &transform, &plan, &workers)?),
         };
         let new_bridge = || {
-            let reference: Box<dyn Reference + Send> = match &wide {
+            let reference: AnyReference = match &wide {
                 Some((normal, _)) => Box::new(normal.clone()),
                 None => Box::new(Prior {
                     density: density("log_prior"),
@@ -112,7 +116,7 @@ fn rust_smc(routines: Robj, constraints: Robj, plan: Robj) -> Robj {
                     values: vec![0.0; transform.width()],
                 }),
             };
-            Bridge::new(reference, density("log_density"), n)
+            Bridge::new(density("log_density"), reference, 0.0, n)
         };
         let shape = Shape { chains: plan.count("chains"), length: plan.count("length") };
         let result = if plan.flag("gradient") {

@@ -1,99 +1,161 @@
 //! Parallel tempering on a target, set up from a pilot run's draws.
 
-use ergodic_inference::mcmc::{self, Hamiltonian, Kernel, Metropolis, Nuts, RandomWalk};
-use ergodic_inference::tempering::{Leg, Reference, Tempered, Tempering};
+use ergodic_inference::mcmc::{Chain, Hamiltonian, Kernel, Metropolis, Nuts, RandomWalk, Warmed};
+use ergodic_inference::modes::Gaussian;
+use ergodic_inference::tempering::{self, Ladder, Leg, Level, Pair, Reference, Scan};
 use ergodic_inference::{Error, Result, Transformed, Workers};
 use extendr_api::prelude::*;
 
+use crate::chains::read_transform;
+use crate::checkpoint::{damaged, restore_tuning, save_tuning};
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::modes::{Exploration, Lenient};
-use crate::unfinished::keep_draws;
+use crate::piece::{Family, run_piece, warmed};
+
+/// The gaps that the wide leg and the modes' leg start with.
+const FIRST_PAIRS: [u32; 2] = [8, 3];
 
 type Target = Transformed<Lenient>;
+type LadderChain<K> = Chain<Ladder<Target, K>, Scan>;
 
-fn run<K: Kernel<Tempered<Target>> + Send>(
+fn save_reference(reference: &Reference) -> List {
+    List::from_values(reference.parts().iter().map(|(log_weight, shape)| {
+        let (scales, factor) = shape.spread();
+        list!(log_weight = *log_weight, mean = &shape.mean, scales = scales, factor = factor)
+    }))
+}
+
+fn read_reference(saved: &Robj) -> Reference {
+    let parts = saved.as_list().expect("a reference is a list").values().map(|part| {
+        let [mean, scales, factor] = ["mean", "scales", "factor"].map(|name| part.numbers(name));
+        (part.number("log_weight"), Gaussian::from_spread(mean, scales, &factor))
+    });
+    Reference::from_parts(parts.collect())
+}
+
+struct Tempering<F> {
     legs: Vec<Leg>,
+    warmup: u64,
+    new_rung: F,
+}
+
+impl<K, F> Family<Ladder<Target, K>, Scan> for Tempering<F>
+where
+    K: Kernel<Level<Target>> + Send,
+    F: Fn(f64) -> (Target, K),
+{
+    fn warm_up(&mut self, chains: &mut [LadderChain<K>], workers: &Workers) -> Result<Warmed> {
+        let run = tempering::Tempering { legs: &mut self.legs, chains };
+        run.warm_up(self.warmup, workers, &self.new_rung).map(|()| warmed(self.warmup))
+    }
+
+    fn describe(&self, chains: &mut [LadderChain<K>]) -> List {
+        let tunings = List::from_values(chains[0].model.rungs.iter_mut().map(save_tuning));
+        let betas = List::from_values(self.legs.iter().map(|leg| &leg.betas));
+        let totals = chains.iter().map(|Chain { model: ladder, .. }| {
+            let by_pair = |sum: fn(&Pair) -> f64| ladder.pairs.iter().map(sum).collect::<Vec<_>>();
+            let top = &ladder.rungs[ladder.top].tally;
+            list!(
+                acceptance = top.acceptance(),
+                undefined = top.undefined as f64,
+                divergent = top.divergent as f64,
+                round_trips = ladder.round_trips as f64,
+                rejection = by_pair(|pair| pair.rejection),
+                up = by_pair(|pair| pair.bridge[0]),
+                down = by_pair(|pair| pair.bridge[1])
+            )
+        });
+        list!(totals = List::from_values(totals), shared = list!(betas = betas, tunings = tunings))
+    }
+}
+
+fn run<K: Kernel<Level<Target>> + Send>(
+    kernel: &Robj,
     starts: &[Vec<f64>],
     plan: &Robj,
     workers: &Workers,
     new_rung: impl Fn(f64) -> (Target, K),
 ) -> Result<List> {
-    let (moves, interrupt) = (plan.number("moves") as u64, workers.interrupt());
-    let mut run = Tempering::new(legs, starts, moves, plan.seed(), interrupt, &new_rung);
-    let length = plan.count("draws");
-    let mut draws =
-        host::allocate(length * plan.numbers("starts").len(), &plan.list("attributes"))?;
-    let output = draws.as_real_slice_mut().expect("the draws are doubles");
-    run.warm_up(plan.number("warmup") as u64, workers, &new_rung)?;
-    let outcome =
-        mcmc::sample(&mut run.chains, length, plan.number("thin") as u64, output, workers);
-    keep_draws(outcome, &draws, &mut run.chains)?;
-    run.measure();
-
-    let by_top = |figure: fn(&mcmc::Tally) -> f64| -> Vec<f64> {
-        run.chains.iter().map(|chain| figure(&chain.model.rungs[chain.model.top].tally)).collect()
-    };
-    let legs = run.legs.iter().map(|leg| {
-        list!(beta = &leg.betas, rejection = &leg.rejections, log_evidence = leg.log_evidence)
-    });
-    let chains = || run.chains.iter();
-    Ok(list!(
-        draws = draws,
-        acceptance = by_top(mcmc::Tally::acceptance),
-        undefined = by_top(|tally| tally.undefined as f64),
-        divergent = by_top(|tally| tally.divergent as f64),
-        evaluations = chains().map(|chain| chain.tally.evaluations as f64).sum::<f64>(),
-        round_trips = chains().map(|chain| chain.model.round_trips as f64).collect::<Vec<_>>(),
-        legs = List::from_values(legs)
-    ))
+    let references = kernel.list("references").values().map(|saved| read_reference(&saved));
+    let mut legs: Vec<_> = references.zip(FIRST_PAIRS).map(|(own, n)| Leg::new(own, n)).collect();
+    let shared = plan.optional("resume").map(|state| state.field("shared"));
+    if let Some(shared) = &shared {
+        for (leg, betas) in legs.iter_mut().zip(shared.list("betas").values()) {
+            leg.betas = betas.as_real_vector().ok_or_else(damaged)?;
+        }
+    }
+    let (moves, interrupt) = (kernel.number("moves") as u64, workers.interrupt());
+    let mut chains = tempering::new_chains(&legs, starts, moves, plan.seed(), interrupt, &new_rung);
+    if let Some(shared) = &shared {
+        for chain in &mut chains {
+            let mut rungs = chain.model.rungs.iter_mut().zip(shared.list("tunings").values());
+            rungs.try_for_each(|(rung, tuning)| restore_tuning(rung, &tuning))?;
+        }
+    }
+    let family = Tempering { legs, warmup: plan.number("warmup") as u64, new_rung };
+    run_piece(&mut chains, family, plan, workers)
 }
 
-// `search` is from R's `plan_search()`, with the pilot's draws. Failures at the `fatal` sites end
-// the run on any rung.
+// The references, and a position for each chain to start at. `search` is from R's `plan_search()`,
+// with the pilot's draws.
 #[extendr]
-fn rust_temper(density: Robj, search: Robj, fatal: &[f64], kernel: Robj, plan: Robj) -> Robj {
+fn rust_plan_ladder(search: Robj, chains: f64) -> Robj {
     respond(|| {
-        let lenient = search.field("routine");
         let mut pilot = Exploration::new(search);
         let modes = pilot.search()?;
         if pilot.draws.is_empty() {
             return Err(Error::improper("The log density drew the chains onto their bounds"));
         }
-        let mut legs = vec![Leg::new(Reference::wide(&pilot.draws, &modes), 8)];
-        legs.extend((!modes.is_empty()).then(|| Leg::new(Reference::fitted(&modes), 3)));
-        let (chains, count) = (plan.count("chains"), pilot.draws.len());
-        let starts: Vec<_> =
-            (1..=chains).map(|at| pilot.draws[(at * count).div_ceil(chains) - 1].clone()).collect();
+        let mut references = vec![Reference::wide(&pilot.draws, &modes)];
+        references.extend((!modes.is_empty()).then(|| Reference::fitted(&modes)));
+        let (chains, count) = (chains as usize, pilot.draws.len());
+        let starts = (1..=chains).flat_map(|at| &pilot.draws[(at * count).div_ceil(chains) - 1]);
+        Ok(list!(
+            references = List::from_values(references.iter().map(save_reference)),
+            positions = starts.copied().collect::<Vec<_>>(),
+            search = pilot.report(&modes)
+        ))
+    })
+}
 
-        let workers = host::workers(plan.count("threads"))?;
-        let (n, interrupt) = (pilot.transform.dimension(), workers.interrupt());
+// `routines` are the `log_density` and its `lenient` twin. Failures at the `fatal` sites end the run
+// on any rung.
+#[extendr]
+fn rust_temper(routines: Robj, fatal: &[f64], constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
+    respond(|| {
+        let (workers, transform) =
+            (host::workers(plan.count("threads"))?, read_transform(&constraints));
+        let (n, interrupt) = (transform.dimension(), workers.interrupt());
+        let positions = kernel.numbers("positions");
+        let starts: Vec<_> =
+            positions.chunks(n).take(plan.count("chains")).map(Vec::from).collect();
         let target = |beta: f64| {
             let density = if beta == 1.0 {
-                Lenient::new(&density, None, true, interrupt)
+                Lenient::new(&routines.field("log_density"), None, true, interrupt)
             } else {
-                Lenient::new(&lenient, Some(fatal.to_vec()), true, interrupt)
+                Lenient::new(&routines.field("lenient"), Some(fatal.to_vec()), true, interrupt)
             };
-            Transformed::new(density, pilot.transform.clone())
+            Transformed::new(density, transform.clone())
         };
-        let result = match kernel.text("kind").as_str() {
-            "nuts" => run(legs, &starts, &plan, &workers, |beta| {
+        match kernel.text("kind").as_str() {
+            "nuts" => run(&kernel, &starts, &plan, &workers, |beta| {
                 let (accept, depth) = (kernel.number("target_accept"), kernel.count("max_depth"));
                 (target(beta), Nuts::new(n, accept, depth as u32, interrupt.clone()))
             }),
-            "hamiltonian" => run(legs, &starts, &plan, &workers, |beta| {
+            "hamiltonian" => run(&kernel, &starts, &plan, &workers, |beta| {
                 let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
                 (target(beta), Hamiltonian::new(n, None, n_steps, None, interrupt.clone()))
             }),
-            _ => run(legs, &starts, &plan, &workers, |beta| {
+            _ => run(&kernel, &starts, &plan, &workers, |beta| {
                 (target(beta), Metropolis::new(n, RandomWalk::new(n, None)))
             }),
-        };
-        Ok(list!(run = result?, search = pilot.report(&modes)))
+        }
     })
 }
 
 extendr_module! {
     mod tempering;
+    fn rust_plan_ladder;
     fn rust_temper;
 }

@@ -3,7 +3,7 @@
 
 use ergodic_math::Rng;
 
-use crate::mcmc::{Kernel, Model, State, Transition, accept};
+use crate::mcmc::{Kernel, Memory, Model, State, Transition, accept};
 use crate::updates::{StateFunction, Update};
 use crate::{Error, Result, Transform};
 
@@ -66,6 +66,15 @@ impl<F: StateFunction> Kernel<Conditionals<F>> for Sweep {
             evaluations += walk.scales.len() as u64;
         }
         Ok(Transition { accepted: true, log_ratio: 0.0, evaluations })
+    }
+
+    fn remember(&mut self, _: &mut Conditionals<F>, memory: &mut Memory) {
+        for walk in self.walks.iter_mut().flatten() {
+            for values in [&mut walk.scales, &mut walk.position, &mut walk.kept] {
+                memory.numbers(values);
+            }
+            memory.counts([&mut walk.proposed, &mut walk.accepted, &mut walk.undefined]);
+        }
     }
 }
 

@@ -1,10 +1,8 @@
 //! A scan must leave every rung's distribution as it was.
 
-use std::sync::Arc;
-
 use ergodic_inference::mcmc::{Chain, Kernel, Metric, Metropolis, Nuts, RandomWalk};
 use ergodic_inference::modes::Gaussian;
-use ergodic_inference::tempering::{Ladder, Reference, Scan, Tempered};
+use ergodic_inference::tempering::{Ladder, Level, Reference, Scan};
 use ergodic_inference::{Density, Result, Workers};
 use ergodic_math::Rng;
 
@@ -24,7 +22,7 @@ impl Density for Normal {
 
 /// Starts ladders at exact draws, scans them, and gives the largest z-score of any rung's first two
 /// moments. The references' rungs see the target raised to `power`, which changes only their swaps.
-fn largest_error<K: Kernel<Tempered<Normal>>>(power: f64, new_kernel: impl Fn() -> K) -> f64 {
+fn largest_error<K: Kernel<Level<Normal>>>(power: f64, new_kernel: impl Fn() -> K) -> f64 {
     let interrupt = Workers::in_place(|| false).interrupt().clone();
     let exact = RUNGS.map(|(beta, mean, sd)| {
         let weight = (1.0 - beta) / (sd * sd);
@@ -37,7 +35,7 @@ fn largest_error<K: Kernel<Tempered<Normal>>>(power: f64, new_kernel: impl Fn() 
             let reference =
                 Reference::new(vec![(1.0, Gaussian::independent(vec![mean], vec![sd]))]);
             let target = Normal(if beta == 0.0 { power } else { 1.0 });
-            let model = Tempered::new(target, Arc::new(reference), beta);
+            let model = Level::new(target, reference, beta, 1);
             let start = vec![own.0 + own.1 * rng.normal()];
             Chain::new(model, new_kernel(), start, Rng::new(seed, stream))
         });

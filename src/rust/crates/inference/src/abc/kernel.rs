@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use crate::mcmc::{Chain, Kernel, Model, Proposal, State, Transition, Tuning, accept};
+use crate::mcmc::{Chain, Kernel, Memory, Model, Proposal, State, Transition, Tuning, accept};
 use crate::{Buffer, Density, Result};
 
 /// Each thread has its own copy.
@@ -137,6 +137,10 @@ impl<D: Density + Model, S: Simulator, P: Proposal> Kernel<Abc<D, S>> for AbcMet
 
     fn tuning(&mut self) -> Option<&mut Tuning> {
         self.proposal.tuning()
+    }
+
+    fn remember(&mut self, model: &mut Abc<D, S>, memory: &mut Memory) {
+        memory.counts([&mut model.simulations, &mut model.undefined, &mut model.proposals]);
     }
 
     fn scatter(

@@ -12,7 +12,7 @@ mod start;
 
 pub use adjust::adjust;
 pub use kernel::{Abc, AbcMetropolis, Simulator};
-pub use run::{Adequate, Budget, prepare, sample_until_adequate};
+pub use run::{Budget, prepare};
 pub use search::{Found, Generative, Remote, Search, Simulated, simulate_batch};
 pub use sequential::{Generation, sequential};
 

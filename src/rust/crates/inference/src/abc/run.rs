@@ -1,10 +1,9 @@
-//! A whole ABC-MCMC run: start, warm up, and sample for as long as it takes.
+//! The start of an ABC-MCMC run: finding near simulations, and warming up.
 
 use super::kernel::AbcChain;
 use super::start::Pilot;
 use super::{Abc, PROPOSALS_PER_SIMULATION, Simulator};
-use crate::diagnostics::ess_bulk;
-use crate::mcmc::{Model, Proposal, Start, sample, warm_up};
+use crate::mcmc::{Model, Proposal, Start, warm_up};
 use crate::{Density, Error, Result, Workers};
 
 /// The simulations that one chain may spend on work whose length the user has not fixed.
@@ -13,11 +12,11 @@ pub struct Budget(u64);
 
 impl Budget {
     /// Equal shares keep each chain's draws independent of the others' progress.
-    pub fn shared(simulations: u64, chains: usize) -> Self {
-        Self(simulations / chains as u64)
+    pub fn each(simulations: u64) -> Self {
+        Self(simulations)
     }
 
-    pub(super) fn left<D, S>(self, model: &Abc<D, S>) -> u64 {
+    pub fn left<D, S>(self, model: &Abc<D, S>) -> u64 {
         self.0.saturating_sub(model.simulations.max(model.proposals / PROPOSALS_PER_SIMULATION))
     }
 
@@ -26,7 +25,7 @@ impl Budget {
     }
 }
 
-/// Takes every chain to a near simulation and warms it up, so that it is ready to [`sample`].
+/// Takes every chain to a near simulation and warms it up, so that it is ready to sample.
 /// Gives the length of the warm-up, which if left out is enough for a set number of moves.
 pub fn prepare<D, S, P>(
     chains: &mut [AbcChain<D, S, P>],
@@ -40,6 +39,7 @@ where
     S: Simulator + Send,
     P: Proposal + Send,
 {
+    workers.progress().begin("Finding a start", 0);
     find_near_starts(chains, start, budget, workers)?;
     let is_free = chains[0].free_tuning().is_some();
     let mut pilots: Vec<_> = chains.iter_mut().map(|chain| (chain, Pilot::default())).collect();
@@ -63,7 +63,10 @@ where
         let moves = if is_free { 200 + 100 * chains[0].state.position.len() } else { 100 };
         ((moves as f64 * steps_per_move) as u64).min(budget.least_left(chains) / 4)
     });
+    workers.progress().begin("Warming up", warmup.saturating_mul(chains.len() as u64));
     warm_up(chains, warmup, workers)?;
+    // The chains' own counts miss the simulations of the search for a start.
+    chains.iter_mut().for_each(|chain| chain.tally.evaluations = chain.model.simulations);
     Ok(warmup)
 }
 
@@ -114,53 +117,4 @@ where
          {tolerance}. In {simulations} simulations, {evidence}"
     );
     Err(Error::new("budget", message))
-}
-
-/// Draws from a run that chose its own length.
-pub struct Adequate {
-    /// Laid out as [`sample`] does.
-    pub values: Vec<f64>,
-    pub draws: usize,
-    pub thin: u64,
-    /// The least bulk effective sample size of any variable; 0 if one never changed.
-    pub ess: f64,
-}
-
-/// Keeps `draws` draws a chain, and doubles the run and its thinning until every variable has an
-/// effective sample size of `wanted`, or the budget might not last. Memory does not grow.
-pub fn sample_until_adequate<D, S, P>(
-    chains: &mut [AbcChain<D, S, P>],
-    (draws, mut thin): (usize, u64),
-    wanted: f64,
-    budget: Budget,
-    workers: &Workers,
-) -> Result<Adequate>
-where
-    D: Density + Model + Send,
-    S: Simulator + Send,
-    P: Proposal + Send,
-{
-    let draws = (draws as u64).min(budget.least_left(chains) / thin).max(1) as usize;
-    let first = &mut chains[0];
-    let width = first.model.record(&first.state.position).len();
-    let mut values = vec![0.0; draws * chains.len() * width];
-    let mut further = values.clone();
-    sample(chains, draws, thin, &mut values, workers)?;
-    loop {
-        let variables = values.chunks(draws * chains.len());
-        let ess = variables
-            .map(|variable| ess_bulk(&variable.chunks(draws).collect::<Vec<_>>()).unwrap_or(0.0))
-            .fold(f64::INFINITY, f64::min);
-        if ess >= wanted || budget.least_left(chains) / thin < draws as u64 {
-            return Ok(Adequate { values, draws, thin, ess });
-        }
-        sample(chains, draws, thin, &mut further, workers)?;
-        for (kept, further) in values.chunks_mut(draws).zip(further.chunks(draws)) {
-            for draw in 0..draws {
-                let source = 2 * draw + 1;
-                kept[draw] = if source < draws { kept[source] } else { further[source - draws] };
-            }
-        }
-        thin *= 2;
-    }
 }

@@ -22,5 +22,5 @@ pub use memory::Memory;
 pub use metric::Metric;
 pub use metropolis::{Metropolis, Proposal, RandomWalk};
 pub use nuts::Nuts;
-pub use run::{Plan, Start, run, run_with};
+pub use run::{Plan, Start, check_proper, prepare, run, run_with};
 pub use sampling::sample;

@@ -40,25 +40,46 @@ pub fn run_with<M: Density + Model + Send, K: Kernel<M> + Send>(
     output: &mut [f64],
     workers: &Workers,
 ) -> Result<Warmed> {
+    let (warmed, starts) = prepare(chains, plan.start, plan.warmup, stops_early, workers)?;
+    sample(chains, plan.draws, plan.thin, output, workers)?;
+    check_proper(chains, &starts, workers)?;
+    Ok(warmed)
+}
+
+/// Starts the chains and warms them up. Also gives where they started, for [`check_proper`].
+pub fn prepare<M: Density + Send, K: Kernel<M> + Send>(
+    chains: &mut [Chain<M, K>],
+    start: Start,
+    warmup: u64,
+    stops_early: bool,
+    workers: &Workers,
+) -> Result<(Warmed, Vec<State>)> {
     workers.run(|| {
         for (index, chain) in chains.iter_mut().enumerate() {
             chain.refresh()?;
             check_start(&chain.state, index)?;
-            if index > 0 && plan.start == Start::Dispersed {
+            if index > 0 && start == Start::Dispersed {
                 chain.disperse()?;
             }
         }
         let starts: Vec<_> = chains.iter().map(|chain| chain.state.clone()).collect();
-        if plan.warmup > 0 {
+        if warmup > 0 {
             chains[0].probe_scales(workers)?;
         }
-        workers.progress().begin("Warming up", plan.warmup * chains.len() as u64);
-        let warm_up = WarmUp { iterations: plan.warmup, stops_early, rescues: true };
-        let warmed = warm_up.run(chains, workers)?;
-        sample(chains, plan.draws, plan.thin, output, workers)?;
-        chains.iter_mut().zip(&starts).try_for_each(|(chain, start)| check_proper(chain, start))?;
-        Ok(warmed)
+        workers.progress().begin("Warming up", warmup * chains.len() as u64);
+        let warm_up = WarmUp { iterations: warmup, stops_early, rescues: true };
+        Ok((warm_up.run(chains, workers)?, starts))
     })
+}
+
+/// Fails if chains that have sampled show signs that their density is improper.
+pub fn check_proper<M: Density + Model + Send, K: Kernel<M> + Send>(
+    chains: &mut [Chain<M, K>],
+    starts: &[State],
+    workers: &Workers,
+) -> Result<()> {
+    workers
+        .run(|| chains.iter_mut().zip(starts).try_for_each(|(chain, start)| follow(chain, start)))
 }
 
 fn check_start(state: &State, index: usize) -> Result<()> {
@@ -151,10 +172,7 @@ impl<M: Density, K: Kernel<M>> Chain<M, K> {
 
 /// Follows a chain that has climbed far, or climbed and then stuck, further along the line from
 /// its start. A proper density soon turns down, and the search stops as soon as it does.
-fn check_proper<M: Density + Model, K: Kernel<M>>(
-    chain: &mut Chain<M, K>,
-    start: &State,
-) -> Result<()> {
+fn follow<M: Density + Model, K: Kernel<M>>(chain: &mut Chain<M, K>, start: &State) -> Result<()> {
     const STUCK: f64 = 0.01;
     const NEAR_OVERFLOW: f64 = 1e300;
 

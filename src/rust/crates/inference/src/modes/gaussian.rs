@@ -28,6 +28,21 @@ impl Gaussian {
         Self::new(mean, sds, None)
     }
 
+    /// The normal with this mean and [`spread`](Self::spread).
+    pub fn from_spread(mean: Vec<f64>, scales: Vec<f64>, factor: &[f64]) -> Self {
+        let n = mean.len();
+        Self::new(
+            mean,
+            scales,
+            (!factor.is_empty()).then(|| DMatrix::from_column_slice(n, n, factor)),
+        )
+    }
+
+    /// The scales, and the factor by columns, which is empty for the identity.
+    pub fn spread(&self) -> (&[f64], &[f64]) {
+        (&self.scales, self.factor.as_ref().map_or(&[], DMatrix::as_slice))
+    }
+
     fn new(mean: Vec<f64>, scales: Vec<f64>, factor: Option<DMatrix<f64>>) -> Self {
         let log_root = factor.as_ref().map_or(0.0, |lower| lower.map_diagonal(f64::ln).sum());
         let log_widths: f64 = scales.iter().map(|scale| (scale * TAU.sqrt()).ln()).sum();
@@ -67,8 +82,7 @@ impl Gaussian {
     }
 
     fn columns(&self) -> impl DoubleEndedIterator<Item = (usize, &[f64])> {
-        let values = self.factor.as_ref().map_or(&[][..], DMatrix::as_slice);
-        values.chunks_exact(self.mean.len()).enumerate()
+        self.spread().1.chunks_exact(self.mean.len()).enumerate()
     }
 
     /// The normal with the curvature that the density has over about a standard deviation, which

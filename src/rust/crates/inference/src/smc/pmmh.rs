@@ -6,7 +6,7 @@ use ergodic_math::Rng;
 use super::genealogy::Genealogy;
 use super::{FeynmanKac, Population};
 use crate::mcmc::{self, Chain, Kernel, Metropolis, Model, Proposal, Start, State};
-use crate::mcmc::{Transition, Tuning};
+use crate::mcmc::{Memory, Transition, Tuning};
 use crate::{Density, Error, Result, Workers};
 
 /// The limits on a number of particles that is left to us. Far from the mode any number may be too
@@ -33,7 +33,7 @@ pub struct Marginal<'a, D, M> {
     path: Vec<f64>,
     /// When the last filter collapsed, if it did.
     collapsed_at: Option<usize>,
-    pub filters: u64,
+    filters: u64,
     /// How many log likelihoods of particles were NaN.
     pub undefined: u64,
 }
@@ -62,6 +62,10 @@ impl<'a, D: Density + Model, M: Parameterised + Send> Marginal<'a, D, M> {
 
     pub fn particles(&self) -> usize {
         self.population.particles()
+    }
+
+    pub fn set_particles(&mut self, particles: usize) {
+        self.population.resize(particles);
     }
 
     fn log_likelihood(&mut self, position: &[f64]) -> Result<f64> {
@@ -114,6 +118,35 @@ impl<D: Model, M> Model for Marginal<'_, D, M> {
     }
 }
 
+/// The paths that a chain keeps after warm-up: `count` in every `draws` draws, evenly spread.
+#[derive(Default)]
+pub struct Album {
+    count: u64,
+    draws: u64,
+    thin: u64,
+    /// Since warm-up ended, earlier runs of the chain included.
+    pub steps: u64,
+    /// Each path of this run, with the step that gave it.
+    pub paths: Vec<(u64, Vec<f64>)>,
+}
+
+impl Album {
+    pub fn new(count: u64, draws: u64, thin: u64) -> Self {
+        Self { count, draws, thin, ..Self::default() }
+    }
+
+    /// Counts a step that ended with `path`.
+    fn offer(&mut self, path: &[f64]) {
+        self.steps += 1;
+        if self.count > 0 && self.steps.is_multiple_of(self.thin) {
+            let draw = self.steps / self.thin;
+            if draw % self.draws * self.count % self.draws < self.count {
+                self.paths.push((self.steps, path.to_vec()));
+            }
+        }
+    }
+}
+
 /// Metropolis-Hastings that carries a path along with the estimate at its state.
 pub struct ParticleMetropolis<P> {
     metropolis: Metropolis<P>,
@@ -121,11 +154,13 @@ pub struct ParticleMetropolis<P> {
     /// rejections. That changes the chain's law, and no such step is ever kept.
     forgets: bool,
     rejections: u32,
+    pub album: Album,
 }
 
 impl<P> ParticleMetropolis<P> {
     pub fn new(dimension: usize, proposal: P) -> Self {
-        Self { metropolis: Metropolis::new(dimension, proposal), forgets: false, rejections: 0 }
+        let metropolis = Metropolis::new(dimension, proposal);
+        Self { metropolis, forgets: false, rejections: 0, album: Album::default() }
     }
 }
 
@@ -156,6 +191,7 @@ where
     ) -> Result<Transition> {
         const PATIENCE: u32 = 3;
 
+        let filters = model.filters;
         if self.forgets && self.rejections >= PATIENCE {
             self.rejections = 0;
             replace_estimate(model, state, rng)?;
@@ -165,7 +201,16 @@ where
         if transition.accepted {
             model.keep_path(rng);
         }
-        Ok(transition)
+        self.album.offer(&model.path);
+        Ok(Transition { evaluations: model.filters - filters, ..transition })
+    }
+
+    fn remember(&mut self, model: &mut Marginal<'a, D, M>, memory: &mut Memory) {
+        let Album { steps, paths, .. } = &mut self.album;
+        memory.counts([steps, &mut model.undefined]);
+        paths.truncate(paths.partition_point(|(step, _)| step <= steps));
+        memory.numbers(&mut model.path);
+        model.population.streams().for_each(|stream| memory.stream(stream));
     }
 
     fn tuning(&mut self) -> Option<&mut Tuning> {
@@ -199,7 +244,7 @@ fn replace_estimate<D: Density + Model, M: Parameterised + Send>(
 
 pub type ParticleChain<'a, D, M, P> = Chain<Marginal<'a, D, M>, ParticleMetropolis<P>>;
 
-/// Starts the chains and warms them up, so that they are ready to [`sample`]. Gives the
+/// Starts the chains and warms them up, so that they are ready to sample. Gives the
 /// standard deviation of the log likelihood's estimate where they settled.
 pub fn prepare<D, M, P>(
     chains: &mut [ParticleChain<D, M, P>],
@@ -213,6 +258,7 @@ where
     M: Parameterised + Send,
     P: Proposal + Send,
 {
+    workers.progress().begin("Warming up", warmup.saturating_mul(chains.len() as u64));
     workers.for_each(chains, |index, chain| {
         find_estimate(chain, chooses_particles)?;
         if index > 0 && start == Start::Dispersed { chain.disperse() } else { Ok(()) }
@@ -239,43 +285,10 @@ where
         }
     }
     mcmc::warm_up(chains, warmup - 2 * part, workers)?;
+    for Chain { model, tally, .. } in chains {
+        (tally.evaluations, model.undefined) = (model.filters, 0);
+    }
     Ok(variance.sqrt())
-}
-
-/// Fills `output` as [`mcmc::sample`] does, and `paths` with an array of path by time by column.
-/// Each chain in turn gives a path for each of the draws in `stops`, which count from 1 and rise.
-pub fn sample<D, M, P>(
-    chains: &mut [ParticleChain<D, M, P>],
-    (draws, thin): (usize, u64),
-    stops: &[usize],
-    (output, paths): (&mut [f64], &mut [f64]),
-    workers: &Workers,
-) -> Result<()>
-where
-    D: Density + Model + Send,
-    M: Parameterised + Send,
-    P: Proposal + Send,
-{
-    if stops.is_empty() {
-        return mcmc::sample(chains, draws, thin, output, workers);
-    }
-    assert_eq!(stops.last(), Some(&draws), "the last draw must give a path");
-    let (count, mut done) = (chains.len() * stops.len(), 0);
-    for (index, &stop) in stops.iter().enumerate() {
-        let mut part = vec![0.0; output.len() / draws * (stop - done)];
-        mcmc::sample(chains, stop - done, thin, &mut part, workers)
-            // Only the earlier parts have reached `output`.
-            .inspect_err(|_| chains.iter_mut().for_each(|chain| chain.kept = done))?;
-        for (column, part) in output.chunks_exact_mut(draws).zip(part.chunks_exact(stop - done)) {
-            column[done..stop].copy_from_slice(part);
-        }
-        for (chain, row) in chains.iter().zip((index..).step_by(stops.len())) {
-            let cells = paths[row..].iter_mut().step_by(count);
-            cells.zip(&chain.model.path).for_each(|(cell, value)| *cell = *value);
-        }
-        done = stop;
-    }
-    Ok(())
 }
 
 impl<'a, D: Density + Model, M: Parameterised + Send, P: Proposal> ParticleChain<'a, D, M, P> {

@@ -2,11 +2,11 @@
 
 use ergodic_math::Rng;
 
-use super::Tempered;
-use crate::mcmc::{Chain, Kernel, Model, State, Transition, accept};
-use crate::{Density, Interrupt, Result};
+use super::Level;
+use crate::mcmc::{Chain, Kernel, Memory, Model, State, Tally, Transition, accept};
+use crate::{Density, Interrupt, Result, Tempered};
 
-pub type Rung<D, K> = Chain<Tempered<D>, K>;
+pub type Rung<D, K> = Chain<Level<D>, K>;
 
 /// Rungs in order: from one reference up to the target, and then perhaps down to another.
 pub struct Ladder<D, K> {
@@ -14,12 +14,12 @@ pub struct Ladder<D, K> {
     /// The index of the target's rung.
     pub top: usize,
     /// Each is between the rung of its index and the next.
-    pub(super) pairs: Vec<Pair>,
+    pub pairs: Vec<Pair>,
     /// How far the state now on each rung has come.
     journeys: Vec<Journey>,
     /// Journeys from a reference to the target and back.
     pub round_trips: u64,
-    pub(super) scans: u64,
+    pub scans: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ enum Journey {
 
 /// Sums over scans.
 #[derive(Clone, Copy)]
-pub(super) struct Pair {
+pub struct Pair {
     pub rejection: f64,
     /// The log of the sum of the square root of the ratio of the two densities, for the states of
     /// the hotter rung, and of its inverse for the cooler. Their difference estimates the log ratio
@@ -43,7 +43,7 @@ impl Pair {
     const UNSEEN: Self = Self { rejection: 0.0, bridge: [f64::NEG_INFINITY; 2] };
 }
 
-impl<D: Density, K: Kernel<Tempered<D>>> Ladder<D, K> {
+impl<D: Density, K: Kernel<Level<D>>> Ladder<D, K> {
     pub fn new(rungs: Vec<Rung<D, K>>) -> Self {
         let top = rungs.iter().position(|rung| rung.model.beta == 1.0);
         Self {
@@ -71,12 +71,11 @@ impl<D: Density, K: Kernel<Tempered<D>>> Ladder<D, K> {
     fn compare(&mut self, pair: usize) -> f64 {
         let [left, right] = self.rungs.get_disjoint_mut([pair, pair + 1]).expect("two rungs");
         let (hot, cool) = if pair < self.top { (left, right) } else { (right, left) };
-        let Tempered { reference, scratch, beta, .. } = &mut hot.model;
+        let Tempered { reference, beta, .. } = &mut hot.model;
         // The log of the target over the reference, recovered from what the rung holds.
         let [hot_excess, cool_excess] =
             [(&hot.state, *beta), (&cool.state, cool.model.beta)].map(|(state, beta)| {
-                let excess =
-                    state.log_density - reference.log_density(&state.position, None, scratch);
+                let excess = state.log_density - reference.log_density(&state.position, None);
                 if beta == 0.0 { excess } else { excess / beta }
             });
         let gap = cool.model.beta - *beta;
@@ -117,7 +116,7 @@ pub struct Scan {
     pub interrupt: Interrupt,
 }
 
-impl<D: Density, K: Kernel<Tempered<D>>> Kernel<Ladder<D, K>> for Scan {
+impl<D: Density, K: Kernel<Level<D>>> Kernel<Ladder<D, K>> for Scan {
     fn refresh(&mut self, ladder: &mut Ladder<D, K>, _: &mut State, _: &mut Rng) -> Result<()> {
         ladder.rungs.iter_mut().filter(|rung| rung.model.beta > 0.0).try_for_each(Chain::refresh)
     }
@@ -152,5 +151,27 @@ impl<D: Density, K: Kernel<Tempered<D>>> Kernel<Ladder<D, K>> for Scan {
         }
         ladder.scans += 1;
         Ok(Transition { accepted: true, log_ratio: 0.0, evaluations: ladder.take_evaluations() })
+    }
+
+    fn remember(&mut self, ladder: &mut Ladder<D, K>, memory: &mut Memory) {
+        memory.counts([&mut ladder.scans, &mut ladder.round_trips]);
+        let Tally { steps, accepted, undefined, divergent, .. } =
+            &mut ladder.rungs[ladder.top].tally;
+        memory.counts([steps, accepted, undefined, divergent]);
+        for (Chain { state, rng, .. }, journey) in ladder.rungs.iter_mut().zip(&mut ladder.journeys)
+        {
+            memory.numbers(&mut state.position);
+            memory.numbers(&mut state.gradient);
+            memory.number(&mut state.log_density);
+            memory.stream(rng);
+            let mut stage = *journey as u64;
+            memory.counts([&mut stage]);
+            *journey =
+                [Journey::Unstarted, Journey::Rising, Journey::Falling][stage.min(2) as usize];
+        }
+        for pair in &mut ladder.pairs {
+            memory.number(&mut pair.rejection);
+            memory.numbers(&mut pair.bridge);
+        }
     }
 }

@@ -6,9 +6,12 @@
 //! quickly. References and schedules change only how fast chains mix, never what they converge to.
 
 mod ladder;
-mod path;
+mod reference;
 mod schedule;
 
-pub use ladder::{Ladder, Rung, Scan};
-pub use path::{Reference, Tempered};
-pub use schedule::{Leg, Tempering};
+pub use ladder::{Ladder, Pair, Rung, Scan};
+pub use reference::Reference;
+pub use schedule::{Leg, Tempering, new_chains};
+
+/// The density of one rung.
+pub type Level<D> = crate::Tempered<D, Reference>;

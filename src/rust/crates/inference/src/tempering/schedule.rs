@@ -1,11 +1,9 @@
 //! A whole run: rounds of warm-up that tune each rung's kernel and then move the rungs, so that
 //! every pair rejects equally often.
 
-use std::sync::Arc;
+use ergodic_math::Rng;
 
-use ergodic_math::{Rng, log_sum_exp};
-
-use super::{Ladder, Reference, Scan, Tempered};
+use super::{Ladder, Level, Reference, Scan};
 use crate::mcmc::{Chain, Kernel, Model, warm_up};
 use crate::{Density, Interrupt, Result, Workers};
 
@@ -15,12 +13,11 @@ const MOST_PAIRS: f64 = 48.0;
 
 /// The rungs between one reference and the target.
 pub struct Leg {
-    reference: Arc<Reference>,
+    reference: Reference,
     /// Increasing from 0 to 1.
     pub betas: Vec<f64>,
     /// How often each pair's swap was rejected.
-    pub rejections: Vec<f64>,
-    pub log_evidence: f64,
+    rejections: Vec<f64>,
 }
 
 impl Leg {
@@ -28,11 +25,11 @@ impl Leg {
     pub fn new(reference: Reference, pairs: u32) -> Self {
         let beta = |index| (f64::from(index) / f64::from(pairs)).powf(f64::from(pairs) / 2.0);
         let betas = (0..=pairs).map(beta).collect();
-        Self { reference: reference.into(), betas, rejections: Vec::new(), log_evidence: f64::NAN }
+        Self { reference, betas, rejections: Vec::new() }
     }
 
     /// The sum of the rejection rates, which measures how far the reference is from the target.
-    pub fn barrier(&self) -> f64 {
+    fn barrier(&self) -> f64 {
         self.rejections.iter().sum()
     }
 
@@ -60,38 +57,41 @@ impl Leg {
     }
 }
 
-pub struct Tempering<D, K> {
-    /// One or two.
-    pub legs: Vec<Leg>,
-    pub chains: Vec<Chain<Ladder<D, K>, Scan>>,
+/// One ladder for each start, with all its rungs there. `new_rung` gives a copy of the target and a
+/// kernel for a `beta`; it is only called on this thread.
+pub fn new_chains<D: Density, K: Kernel<Level<D>>>(
+    legs: &[Leg],
+    starts: &[Vec<f64>],
+    moves: u64,
+    seed: u64,
+    interrupt: &Interrupt,
+    new_rung: &impl Fn(f64) -> (D, K),
+) -> Vec<Chain<Ladder<D, K>, Scan>> {
+    let chains = starts.iter().zip(0..).map(|(start, stream)| {
+        let mut rng = Rng::new(seed, stream);
+        let ladder = new_ladder(legs, start, &mut rng, new_rung);
+        Chain::new(ladder, Scan { moves, interrupt: interrupt.clone() }, Vec::new(), rng)
+    });
+    chains.collect()
 }
 
-impl<D: Density + Model + Send, K: Kernel<Tempered<D>> + Send> Tempering<D, K> {
-    /// One ladder for each start, with all its rungs there. `new_rung` gives a copy of the target
-    /// and a kernel for a `beta`; it is only called on this thread.
-    pub fn new(
-        legs: Vec<Leg>,
-        starts: &[Vec<f64>],
-        moves: u64,
-        seed: u64,
-        interrupt: &Interrupt,
-        new_rung: &impl Fn(f64) -> (D, K),
-    ) -> Self {
-        let chains = starts.iter().zip(0..).map(|(start, stream)| {
-            let mut rng = Rng::new(seed, stream);
-            let ladder = new_ladder(&legs, start, &mut rng, new_rung);
-            Chain::new(ladder, Scan { moves, interrupt: interrupt.clone() }, Vec::new(), rng)
-        });
-        Self { chains: chains.collect(), legs }
-    }
+/// Chains from [`new_chains`], with their legs.
+pub struct Tempering<'a, D, K> {
+    /// One or two.
+    pub legs: &'a mut [Leg],
+    pub chains: &'a mut [Chain<Ladder<D, K>, Scan>],
+}
 
+impl<D: Density + Model + Send, K: Kernel<Level<D>> + Send> Tempering<'_, D, K> {
     /// Takes `iterations` turns on every rung, half of them without swaps to tune its kernel.
     pub fn warm_up(
-        &mut self,
+        mut self,
         iterations: u64,
         workers: &Workers,
         new_rung: &impl Fn(f64) -> (D, K),
     ) -> Result<()> {
+        // The number of rungs, and so of steps, changes from round to round.
+        workers.progress().begin("Warming up", 0);
         let mut done = 0;
         for end in ROUNDS.map(|percent| iterations * percent / 100) {
             if self.chains[0].model.scans > 0 {
@@ -103,7 +103,7 @@ impl<D: Density + Model + Send, K: Kernel<Tempered<D>> + Send> Tempering<D, K> {
             workers.run(|| {
                 self.chains.iter_mut().try_for_each(Chain::refresh)?;
                 self.tune_rungs(tuning, workers)?;
-                workers.for_each(&mut self.chains, |_, chain| {
+                workers.for_each(self.chains, |_, chain| {
                     (done + tuning..end).try_for_each(|_| chain.step(workers.interrupt()).map(drop))
                 })
             })?;
@@ -131,8 +131,8 @@ impl<D: Density + Model + Send, K: Kernel<Tempered<D>> + Send> Tempering<D, K> {
 
     /// Moves to the legs' schedules. Each new rung takes over from the nearest old one of its leg.
     fn rebuild(&mut self, new_rung: &impl Fn(f64) -> (D, K)) {
-        for Chain { model: old, rng, .. } in &mut self.chains {
-            let mut ladder = new_ladder(&self.legs, &old.rungs[0].state.position, rng, new_rung);
+        for Chain { model: old, rng, .. } in &mut *self.chains {
+            let mut ladder = new_ladder(self.legs, &old.rungs[0].state.position, rng, new_rung);
             for (index, rung) in ladder.rungs.iter_mut().enumerate() {
                 let leg =
                     if index <= ladder.top { 1..=old.top } else { old.top..=old.pairs.len() - 1 };
@@ -150,26 +150,22 @@ impl<D: Density + Model + Send, K: Kernel<Tempered<D>> + Send> Tempering<D, K> {
         }
     }
 
-    /// Sets each leg's `rejections` and `log_evidence` from the scans since the last restart.
-    pub fn measure(&mut self) {
+    /// Sets each leg's `rejections` from the scans since the last restart.
+    fn measure(&mut self) {
         let scans = self.chains.iter().map(|chain| chain.model.scans).sum::<u64>() as f64;
         let last = self.chains[0].model.pairs.len() - 1;
         for (side, leg) in self.legs.iter_mut().enumerate() {
-            (leg.rejections, leg.log_evidence) = (Vec::new(), 0.0);
-            for step in 0..leg.betas.len() - 1 {
+            let rejections = (0..leg.betas.len() - 1).map(|step| {
                 let index = if side == 0 { step } else { last - step };
-                let pairs = self.chains.iter().map(|chain| &chain.model.pairs[index]);
-                leg.rejections.push(pairs.clone().map(|pair| pair.rejection).sum::<f64>() / scans);
-                let [up, down] = [0, 1].map(|end| {
-                    log_sum_exp(&pairs.clone().map(|pair| pair.bridge[end]).collect::<Vec<_>>())
-                });
-                leg.log_evidence += up - down;
-            }
+                let sums = self.chains.iter().map(|chain| chain.model.pairs[index].rejection);
+                sums.sum::<f64>() / scans
+            });
+            leg.rejections = rejections.collect();
         }
     }
 }
 
-fn new_ladder<D: Density, K: Kernel<Tempered<D>>>(
+fn new_ladder<D: Density, K: Kernel<Level<D>>>(
     legs: &[Leg],
     start: &[f64],
     rng: &mut Rng,
@@ -181,7 +177,7 @@ fn new_ladder<D: Density, K: Kernel<Tempered<D>>>(
         .flat_map(|leg| leg.betas.iter().rev().skip(1).map(move |beta| (leg, beta)));
     let rungs = up.chain(down).map(|(leg, &beta)| {
         let (target, kernel) = new_rung(beta);
-        let model = Tempered::new(target, leg.reference.clone(), beta);
+        let model = Level::new(target, leg.reference.clone(), beta, start.len());
         Chain::new(model, kernel, start.to_vec(), Rng::new(rng.bits(), 0))
     });
     Ladder::new(rungs.collect())

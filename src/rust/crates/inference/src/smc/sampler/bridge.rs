@@ -1,9 +1,9 @@
-//! The path of distributions from one that can be drawn from to the target.
+//! Where the path of distributions to the target starts: one that can be drawn from.
 
 use ergodic_math::Rng;
 
 use crate::mcmc::{Kernel, Metric, Metropolis, RandomWalk, State};
-use crate::{Density, Error, Interrupt, Result};
+use crate::{Density, Error, Interrupt, Result, Tempered};
 
 /// Where the path starts. Its density need not be normalised, but must be that of its draws.
 pub trait Reference: Density {
@@ -54,6 +54,10 @@ impl Density for WideNormal {
         }
         self.value(point, rng)
     }
+
+    fn has_exact_gradient(&self) -> bool {
+        true
+    }
 }
 
 impl Reference for WideNormal {
@@ -69,23 +73,12 @@ impl Reference for WideNormal {
     }
 }
 
-/// The density reference^(1 - exponent) target^exponent, for a positive exponent.
-pub struct Bridge<T> {
-    pub(super) reference: Box<dyn Reference + Send>,
-    target: T,
-    pub(super) exponent: f64,
-    slope: Vec<f64>,
-}
+/// A reference of any type. Kernels are then compiled once for all.
+pub type AnyReference = Box<dyn Reference + Send>;
+
+pub type Bridge<T> = Tempered<T, AnyReference>;
 
 impl<T: Density> Bridge<T> {
-    pub fn new(reference: Box<dyn Reference + Send>, target: T, dimension: usize) -> Self {
-        Self { reference, target, exponent: 0.0, slope: vec![0.0; dimension] }
-    }
-
-    pub(super) fn dimension(&self) -> usize {
-        self.slope.len()
-    }
-
     /// The log of the target over the reference, at a point that the reference gave or allows.
     pub(super) fn log_ratio(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
         let reference = self.reference.value(point, rng)?;
@@ -99,43 +92,23 @@ impl<T: Density> Bridge<T> {
     }
 }
 
-impl<T: Density> Density for Bridge<T> {
+impl Density for AnyReference {
     #[inline]
     fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
-        let reference = self.reference.value(point, rng)?;
-        if !reference.is_finite() {
-            return Ok(reference);
-        }
-        Ok((1.0 - self.exponent) * reference + self.exponent * self.target.value(point, rng)?)
+        (**self).value(point, rng)
     }
 
-    #[inline(never)]
     fn value_and_gradient(
         &mut self,
         point: &[f64],
         gradient: &mut [f64],
         rng: &mut Rng,
     ) -> Result<f64> {
-        let reference = self.reference.value_and_gradient(point, &mut self.slope, rng)?;
-        if !reference.is_finite() {
-            gradient.fill(f64::NAN);
-            return Ok(reference);
-        }
-        let target = self.target.value_and_gradient(point, gradient, rng)?;
-        let blend = |reference, target| (1.0 - self.exponent) * reference + self.exponent * target;
-        for (slope, &own) in gradient.iter_mut().zip(&self.slope) {
-            *slope = blend(own, *slope);
-        }
-        Ok(blend(reference, target))
+        (**self).value_and_gradient(point, gradient, rng)
     }
-}
 
-/// Lets kernels move over a reference of any type.
-struct Alone<'a>(&'a mut dyn Reference);
-
-impl Density for Alone<'_> {
-    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
-        self.0.value(point, rng)
+    fn has_exact_gradient(&self) -> bool {
+        (**self).has_exact_gradient()
     }
 }
 
@@ -146,7 +119,7 @@ pub(super) const CHECKED_DRAWS: usize = 2000;
 /// starts at one is as likely to raise any function as to lower it, which a sign test examines for
 /// the density and for each coordinate.
 pub(super) fn check_reference<'a>(
-    reference: &mut dyn Reference,
+    density: &mut AnyReference,
     draws: impl Iterator<Item = &'a [f64]>,
     metric: Metric,
     rng: &mut Rng,
@@ -155,9 +128,9 @@ pub(super) fn check_reference<'a>(
     const STEPS: usize = 20;
     const STANDARD_ERRORS: f64 = 5.5;
 
-    let (n, mut density) = (metric.dimension(), Alone(reference));
+    let n = metric.dimension();
     let mut kernel = Metropolis::new(n, RandomWalk::new(n, Some(metric)));
-    if let Some(tuning) = Kernel::<Alone>::tuning(&mut kernel) {
+    if let Some(tuning) = Kernel::<AnyReference>::tuning(&mut kernel) {
         tuning.step_size = 2.0 / (n as f64).sqrt();
     }
     // For each function: rises less falls, and rises plus falls.
@@ -165,10 +138,10 @@ pub(super) fn check_reference<'a>(
     for draw in draws {
         interrupt.check()?;
         let mut state = State::new(draw.to_vec());
-        kernel.refresh(&mut density, &mut state, rng)?;
+        kernel.refresh(density, &mut state, rng)?;
         let first = state.log_density;
         for _ in 0..STEPS {
-            kernel.step(&mut density, &mut state, rng)?;
+            kernel.step(density, &mut state, rng)?;
         }
         let moves = state.position.iter().zip(draw).map(|(now, then)| now - then);
         for ((balance, total), change) in

@@ -3,7 +3,7 @@
 mod bridge;
 mod chains;
 
-pub use bridge::{Bridge, Reference, WideNormal};
+pub use bridge::{AnyReference, Bridge, Reference, WideNormal};
 use chains::{Chains, Counts};
 use ergodic_math::{Rng, simd};
 
@@ -118,7 +118,7 @@ impl<T: Density + Send, K: Kernel<Bridge<T>> + Send> Sampler<T, K> {
 
     fn check_reference(&mut self, seed: u64, workers: &Workers) -> Result<()> {
         let model = self.population.models().next().expect("there is always a model");
-        let reference = &mut *model.bridge.reference;
+        let reference = &mut model.bridge.reference;
         if !reference.needs_check() {
             return Ok(());
         }
@@ -138,7 +138,7 @@ impl<T: Density + Send, K: Kernel<Bridge<T>> + Send> Sampler<T, K> {
     /// weights gives the variance of this factor of the evidence.
     fn weigh(&mut self, rise: f64, exponent: f64, workers: &Workers) -> Result<()> {
         for model in self.population.models() {
-            (model.rise, model.bridge.exponent, model.is_weighing) = (rise, exponent, true);
+            (model.rise, model.bridge.beta, model.is_weighing) = (rise, exponent, true);
         }
         self.population.reweigh(workers)?;
         self.population.models().for_each(|model| model.is_weighing = false);

@@ -1,24 +1,39 @@
-//! The densities between a reference and the target.
+//! The distribution at a ladder's foot, which can be drawn from exactly.
 
 use std::sync::Arc;
 
 use ergodic_math::Rng;
 
-use crate::mcmc::Model;
 use crate::modes::{Gaussian, Mode, spread};
 use crate::{Buffer, Density, Result};
 
 /// How many times wider than the known mass the wide reference is.
 const WIDENING: f64 = 5.0;
 
-/// A mixture of normals, each with its log weight.
-pub struct Reference(Vec<(f64, Gaussian)>);
+/// A mixture of normals. Its clones share them.
+#[derive(Clone)]
+pub struct Reference {
+    /// Each with its log weight.
+    parts: Arc<[(f64, Gaussian)]>,
+    scratch: Buffer,
+}
 
 impl Reference {
     /// The weights need not sum to 1.
     pub fn new(parts: Vec<(f64, Gaussian)>) -> Self {
         let total: f64 = parts.iter().map(|part| part.0).sum();
-        Self(parts.into_iter().map(|(weight, shape)| ((weight / total).ln(), shape)).collect())
+        Self::from_parts(
+            parts.into_iter().map(|(own, shape)| ((own / total).ln(), shape)).collect(),
+        )
+    }
+
+    /// The reference that has these [`parts`](Self::parts).
+    pub fn from_parts(parts: Vec<(f64, Gaussian)>) -> Self {
+        Self { scratch: Buffer::zeros(parts[0].1.mean.len()), parts: parts.into() }
+    }
+
+    pub fn parts(&self) -> &[(f64, Gaussian)] {
+        &self.parts
     }
 
     /// Covers the draws and the modes, and much around them.
@@ -41,24 +56,19 @@ impl Reference {
 
     pub fn draw(&self, point: &mut [f64], rng: &mut Rng) {
         let mut left = rng.uniform();
-        let chosen = self.0.iter().position(|(log_weight, _)| {
+        let chosen = self.parts.iter().position(|(log_weight, _)| {
             left -= log_weight.exp();
             left < 0.0
         });
-        self.0[chosen.unwrap_or(0)].1.draw(point, rng);
+        self.parts[chosen.unwrap_or(0)].1.draw(point, rng);
     }
 
-    /// `scratch` is as long as `point`.
-    pub(super) fn log_density(
-        &self,
-        point: &[f64],
-        mut gradient: Option<&mut [f64]>,
-        scratch: &mut [f64],
-    ) -> f64 {
+    pub(super) fn log_density(&mut self, point: &[f64], mut gradient: Option<&mut [f64]>) -> f64 {
+        let scratch = &mut *self.scratch;
         // The terms so far sum to `total` times the exponential of `top`.
         let (mut top, mut total) = (f64::NEG_INFINITY, 0.0);
         gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
-        for (log_weight, shape) in &self.0 {
+        for (log_weight, shape) in &*self.parts {
             let term = log_weight + shape.log_density(point, scratch);
             let ratio = (-(term - top).abs()).exp();
             let (old, new) = if term > top { (ratio, 1.0) } else { (1.0, ratio) };
@@ -73,59 +83,21 @@ impl Reference {
     }
 }
 
-/// `beta` times the target's log density, and the rest times the reference's.
-pub struct Tempered<D> {
-    pub(super) target: D,
-    pub(super) reference: Arc<Reference>,
-    pub(super) beta: f64,
-    pub(super) scratch: Buffer,
-    slope: Buffer,
-}
-
-impl<D> Tempered<D> {
-    pub fn new(target: D, reference: Arc<Reference>, beta: f64) -> Self {
-        let scratch = Buffer::zeros(reference.0[0].1.mean.len());
-        Self { target, reference, beta, slope: scratch.clone(), scratch }
-    }
-}
-
-/// A rung with a `beta` of 0 is drawn exactly, and never evaluated through this.
-impl<D: Density> Density for Tempered<D> {
-    #[inline(never)]
-    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
-        let value = self.target.value(point, rng)?;
-        if self.beta == 1.0 {
-            return Ok(value);
-        }
-        let reference = self.reference.log_density(point, None, &mut self.scratch);
-        Ok(self.beta * value + (1.0 - self.beta) * reference)
+impl Density for Reference {
+    fn value(&mut self, point: &[f64], _: &mut Rng) -> Result<f64> {
+        Ok(self.log_density(point, None))
     }
 
-    #[inline(never)]
     fn value_and_gradient(
         &mut self,
         point: &[f64],
         gradient: &mut [f64],
-        rng: &mut Rng,
+        _: &mut Rng,
     ) -> Result<f64> {
-        let (beta, value) = (self.beta, self.target.value_and_gradient(point, gradient, rng)?);
-        if beta == 1.0 {
-            return Ok(value);
-        }
-        let reference = self.reference.log_density(point, Some(&mut self.slope), &mut self.scratch);
-        for (gradient, slope) in gradient.iter_mut().zip(&*self.slope) {
-            *gradient = beta * *gradient + (1.0 - beta) * slope;
-        }
-        Ok(beta * value + (1.0 - beta) * reference)
+        Ok(self.log_density(point, Some(gradient)))
     }
 
     fn has_exact_gradient(&self) -> bool {
-        self.target.has_exact_gradient()
-    }
-}
-
-impl<D: Model> Model for Tempered<D> {
-    fn record<'a>(&'a mut self, position: &'a [f64]) -> &'a [f64] {
-        self.target.record(position)
+        true
     }
 }
