@@ -31,4 +31,4 @@ pub use progress::{Progress, Reading};
 pub use replicate::{block_rows, replicate, replicate_batches};
 pub use tempered::Tempered;
 pub use transform::{Constraint, Transform, Transformed};
-pub use workers::{Interrupt, Workers};
+pub use workers::{Interrupt, Threads, Workers};

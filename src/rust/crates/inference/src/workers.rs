@@ -147,6 +147,32 @@ impl Workers {
         self.pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads)
     }
 
+    pub fn up_to(&self, count: usize) -> Threads<'_> {
+        Threads { pool: self.pool.as_ref(), count }
+    }
+
+    /// As [`run`](Self::run), for a job that shares out work among `count` threads many times a
+    /// millisecond. They stay awake meanwhile, since waking one can take longer than its share.
+    pub fn run_awake<T: Send>(&self, count: usize, job: impl FnOnce() -> T + Send) -> T {
+        self.run(|| {
+            let (Some(pool), 2..) = (&self.pool, count) else {
+                return job();
+            };
+            let (own, running) = (pool.current_thread_index(), Arc::new(()));
+            let is_running = Arc::downgrade(&running);
+            pool.spawn_broadcast(move |thread| {
+                let rank = (thread.index() + thread.num_threads() - own.unwrap_or(0))
+                    % thread.num_threads();
+                while (1..count).contains(&rank) && is_running.strong_count() > 0 {
+                    if rayon::yield_now() != Some(rayon::Yield::Executed) {
+                        std::thread::yield_now();
+                    }
+                }
+            });
+            job()
+        })
+    }
+
     /// Runs `job` on a worker while this thread polls. An algorithm with many short
     /// [`for_each`](Self::for_each) steps should run whole in here, which makes each one cheap.
     pub fn run<T: Send>(&self, job: impl FnOnce() -> T + Send) -> T {
@@ -192,5 +218,27 @@ impl Workers {
             });
         });
         failure.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+    }
+}
+
+/// Some of a run's threads, for a short pass over many items that cannot fail.
+#[derive(Clone, Copy)]
+pub struct Threads<'a> {
+    pool: Option<&'a rayon::ThreadPool>,
+    count: usize,
+}
+
+impl Threads<'_> {
+    /// The calling thread alone.
+    pub const ONE: Self = Self { pool: None, count: 1 };
+
+    /// Each thread takes an equal run of the items, so that it tends to meet the same data as in
+    /// the pass before.
+    pub fn for_each<T: Send>(self, items: &mut [T], task: impl Fn(&mut T) + Sync) {
+        let Some(pool) = self.pool.filter(|_| self.count > 1) else {
+            return items.iter_mut().for_each(task);
+        };
+        let shares = items.par_chunks_mut(items.len().div_ceil(self.count).max(1));
+        pool.install(|| shares.with_max_len(1).for_each(|share| share.iter_mut().for_each(&task)));
     }
 }

@@ -3,9 +3,8 @@
 use ergodic_math::{Rng, simd};
 use nalgebra::{DMatrix, DVector};
 
-use crate::smc::Resampling;
 use crate::smc::cloud::Cloud;
-use crate::smc::resampling::Resampler;
+use crate::smc::resampling::choose;
 
 /// A fixed number of kernels keeps the cost of the weights linear in the number of particles. They
 /// are exact whatever the number, as this very mixture is what proposes.
@@ -30,8 +29,7 @@ impl Mixture {
         let scales = cloud.scales();
         let factor = cloud.factor.unwrap_or_else(|| DMatrix::from_diagonal(&scales));
         let mut mixture = Self { mean: cloud.mean, factor, centres: Vec::new() };
-        let mut resampler = Resampler::new(Resampling::Systematic);
-        for &index in resampler.ancestors([(weights, 1.0)].into_iter(), KERNELS, rng) {
+        for index in choose(weights, 1.0, KERNELS, rng) {
             let centre = mixture.whiten(points[index as usize]);
             mixture.centres.extend(&centre);
         }

@@ -2,7 +2,7 @@
 
 use ergodic_math::{Rng, simd};
 
-use crate::smc::resampling::{Resampler, Resampling};
+use crate::smc::resampling::choose;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Weights {
@@ -58,8 +58,7 @@ pub fn resample(values: &[f64], log_weights: &[f64], output: &mut [f64], rng: &m
     let size = output.len() / (values.len() / count);
     let mut weights = vec![0.0; count];
     let total = simd::exp_shifted(&mut weights, log_weights, simd::max(log_weights));
-    let mut resampler = Resampler::new(Resampling::Systematic);
-    let rows = resampler.ancestors(std::iter::once((&weights[..], 1.0 / total)), size, rng);
+    let rows = choose(&weights, total, size, rng);
     // Every column gets the same shuffle from its own copy of the stream.
     for (column, source) in output.chunks_mut(size).zip(values.chunks(count)) {
         let mut rng = rng.clone();

@@ -2,6 +2,7 @@
 
 use ergodic_math::{Rng, simd};
 
+use super::resampling::Run;
 use crate::{Error, Result};
 
 /// An initial law, a transition and a potential. Each acts on a matrix with a row per particle,
@@ -83,6 +84,10 @@ impl Block {
 
     pub fn rows(&self) -> usize {
         self.weights.len()
+    }
+
+    pub(super) fn run(&self) -> Run<'_> {
+        Run { weights: &self.weights, total: self.total, factor: self.factor }
     }
 
     /// Draws the particles of time 0, with equal weights.

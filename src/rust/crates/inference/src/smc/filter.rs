@@ -85,7 +85,7 @@ pub fn filter<M: StateSpace + Send>(
         rng: Rng::new(seed, REPORT_STREAM + 1 + block as u64),
     };
     let mut population = Population::new(new_model, new_summary, settings, workers.threads(), seed);
-    workers.run(|| run(&mut population, report, seed, workers))
+    workers.run_awake(population.threads(), || run(&mut population, report, seed, workers))
 }
 
 fn run<M: StateSpace + Send>(
@@ -94,7 +94,7 @@ fn run<M: StateSpace + Send>(
     seed: u64,
     workers: &Workers,
 ) -> Result<Filtered> {
-    let (mut result, mut quantiles) = (Filtered::default(), Quantiles::default());
+    let (mut result, mut quantiles) = (Filtered::default(), Quantiles::new(population.threads()));
     let mut genealogy = Genealogy::default();
     let rows = population.particles();
     let width = population.models().next().map_or(0, |own| own.dimension() + own.derived_columns());
@@ -111,7 +111,7 @@ fn run<M: StateSpace + Send>(
     for time in report.times.clone() {
         workers.progress().tick(time as u64);
         if report.predicts {
-            summarise(population, report.probs, &mut quantiles, &mut result);
+            summarise(population, report.probs, &mut quantiles, &mut result, workers);
         }
         let predicted_weights =
             report.keep.binary_search(&time).ok().map(|_| {
@@ -124,7 +124,7 @@ fn run<M: StateSpace + Send>(
             return Ok(Filtered { collapsed_at: Some(time), ..result });
         }
         if !report.predicts {
-            summarise(population, report.probs, &mut quantiles, &mut result);
+            summarise(population, report.probs, &mut quantiles, &mut result, workers);
         }
         result.snapshots.extend(predicted_weights.map(|w| snapshot(population, time, w)));
         if report.trajectories > 0 {
@@ -197,6 +197,7 @@ fn summarise<M>(
     probs: &[f64],
     quantiles: &mut Quantiles,
     result: &mut Filtered,
+    workers: &Workers,
 ) {
     result.ess.push(population.ess());
     let (blocks, out) = (population.blocks(), &mut result.summaries);
@@ -206,14 +207,17 @@ fn summarise<M>(
             blocks.clone().map(|(block, own)| (own.moments[column], block.total * block.factor)),
         );
         out.extend([moments.mean, moments.variance.sqrt()]);
-        let runs = blocks.clone().filter_map(|(block, own)| {
-            Some((own.columns(block).nth(column)?, &block.weights[..], block.factor))
-        });
-        let mut living = runs.clone().flat_map(|(values, weights, _)| values.iter().zip(weights));
+        if probs.is_empty() {
+            continue;
+        }
+        let runs: Vec<_> = (blocks.clone())
+            .filter_map(|(block, own)| Some((own.columns(block).nth(column)?, block.run())))
+            .collect();
+        let mut living = runs.iter().flat_map(|(values, run)| values.iter().zip(run.weights));
         if moments.mean.is_nan() && living.any(|(value, &weight)| value.is_nan() && weight > 0.0) {
             out.extend(probs.iter().map(|_| f64::NAN));
-        } else if !probs.is_empty() {
-            quantiles.find(runs, moments, probs, |quantile| out.push(quantile));
+        } else {
+            out.extend(quantiles.find(&runs, moments, probs, workers.up_to(population.threads())));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use ergodic_math::Rng;
 
-use super::resampling::{Resampler, Weights};
+use super::resampling::{Resampler, Run};
 use super::{Block, Collector, FeynmanKac, Resampling};
-use crate::{Result, Workers};
+use crate::{Result, Threads, Workers};
 
 /// Less work than this does not repay waking a thread at every step.
 const FEWEST_BLOCKS_A_THREAD: usize = 4;
@@ -29,7 +29,7 @@ struct Lane<M, C> {
     parents: Vec<f64>,
 }
 
-/// Weighted particles that step through time. No step allocates.
+/// Weighted particles that step through time.
 pub struct Population<M, C = ()> {
     lanes: Vec<Lane<M, C>>,
     /// Each block's state before the step in hand; all threads read it.
@@ -88,8 +88,9 @@ impl<M: FeynmanKac + Send, C: Collector<M> + Send> Population<M, C> {
             (Block::new(layout.rows(index), dimension, rng), new_collector(index))
         };
         for (index, lane) in self.lanes.iter_mut().enumerate() {
-            lane.first = index * count / lanes;
-            lane.blocks = (lane.first..(index + 1) * count / lanes).map(&mut new_block).collect();
+            lane.first = (index * count).div_ceil(lanes);
+            lane.blocks =
+                (lane.first..((index + 1) * count).div_ceil(lanes)).map(&mut new_block).collect();
             lane.parents = vec![0.0; layout.rows(0) * dimension];
         }
         self.previous = (0..count).map(|index| vec![0.0; layout.rows(index) * dimension]).collect();
@@ -149,8 +150,8 @@ impl<M: FeynmanKac + Send, C: Collector<M> + Send> Population<M, C> {
     pub fn step(&mut self, workers: &Workers) -> Result<()> {
         self.has_resampled = self.will_resample();
         let ancestors = if self.has_resampled {
-            let weights = weights_of(&self.lanes);
-            Some(self.resampler.ancestors(weights, self.settings.particles, &mut self.rng))
+            let (runs, threads) = (runs_of(&self.lanes), workers.up_to(self.lanes.len()));
+            Some(self.resampler.ancestors(runs, self.settings.particles, &mut self.rng, threads))
         } else {
             None
         };
@@ -219,7 +220,7 @@ impl<M, C> Population<M, C> {
     /// Draws `count` particles by their weights, in rising order and with the least noise.
     pub fn choose(&self, count: usize, rng: &mut Rng) -> Vec<u32> {
         let mut resampler = Resampler::new(Resampling::Systematic);
-        resampler.ancestors(weights_of(&self.lanes), count, rng).to_vec()
+        resampler.ancestors(runs_of(&self.lanes), count, rng, Threads::ONE).to_vec()
     }
 
     /// Appends the blocks' `matrix`, stacked into one with a row for each particle.
@@ -268,14 +269,19 @@ impl<M, C> Population<M, C> {
         blocks.map(|(block, _)| &mut block.rng).chain([&mut self.rng])
     }
 
+    /// The number of threads that are worth using.
+    pub fn threads(&self) -> usize {
+        self.lanes.len()
+    }
+
     /// Every thread's model, to change their parameters between runs.
     pub fn models(&mut self) -> impl Iterator<Item = &mut M> {
         self.lanes.iter_mut().map(|lane| &mut lane.model)
     }
 }
 
-fn weights_of<M, C>(lanes: &[Lane<M, C>]) -> impl Weights<'_> {
-    lanes.iter().flat_map(|lane| &lane.blocks).map(|(block, _)| (&block.weights[..], block.factor))
+fn runs_of<M, C>(lanes: &[Lane<M, C>]) -> impl Iterator<Item = Run<'_>> {
+    lanes.iter().flat_map(|lane| &lane.blocks).map(|(block, _)| block.run())
 }
 
 /// Where each particle is: all blocks but the last have 2^`shift` rows.

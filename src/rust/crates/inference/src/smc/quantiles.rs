@@ -4,74 +4,139 @@
 use ergodic_math::simd;
 
 use super::moments::Moments;
+use super::resampling::Run;
+use crate::Threads;
 
 const BINS: usize = 512;
 /// The bins span this many standard deviations each side of the mean; the outer two are open.
 const REACH: f64 = 5.0;
+/// Shares are counted in whole numbers of this many parts. Their sums are then exact, and so cannot
+/// depend on how the particles were divided among threads.
+const WHOLE: f64 = (1u64 << 52) as f64;
+
+/// Values, and their weights.
+pub type Column<'a> = (&'a [f64], Run<'a>);
 
 /// Buffers that are reused from column to column.
-#[derive(Default)]
 pub struct Quantiles {
+    parts: Vec<Part>,
+}
+
+/// What one thread has found out about its particles.
+#[repr(align(128))]
+struct Part {
+    histogram: [f64; BINS],
     /// Each particle's bin.
     bins: Vec<u16>,
-    /// The value and weight of each particle in one bin.
-    members: Vec<(f64, f64)>,
+    /// For each quantile, the value and share of each particle in its bin.
+    members: Vec<Vec<(f64, f64)>>,
 }
 
 impl Quantiles {
+    pub fn new(threads: usize) -> Self {
+        let new_part = |_| Part { histogram: [0.0; BINS], bins: Vec::new(), members: Vec::new() };
+        Self { parts: (0..threads).map(new_part).collect() }
+    }
+
     /// For each of `probs`, gives the least value at or below which that share of the weight lies.
-    /// Each run is of values, their weights, and the factor that turns those into shares.
-    pub fn find<'a>(
+    pub fn find(
         &mut self,
-        runs: impl Iterator<Item = (&'a [f64], &'a [f64], f64)> + Clone,
+        runs: &[Column],
         moments: Moments,
         probs: &[f64],
-        mut give: impl FnMut(f64),
-    ) {
+        threads: Threads,
+    ) -> Vec<f64> {
+        let shares = runs.chunks(runs.len().div_ceil(self.parts.len()));
+        let mut parts: Vec<_> = self.parts.iter_mut().zip(shares).collect();
+        threads.for_each(&mut parts, |(part, runs)| part.count(runs, moments));
+
         let mut histogram = [0.0; BINS];
-        self.bins.clear();
-        for (values, weights, factor) in runs.clone() {
-            let start = self.bins.len();
-            self.bins.resize(start + values.len(), 0);
-            let bins = &mut self.bins[start..];
-            simd::dispatch(
-                #[inline(always)]
-                || find_bins(bins, values, moments),
-            );
-            for (&bin, weight) in bins.iter().zip(weights) {
-                histogram[usize::from(bin) % BINS] += weight * factor;
-            }
-        }
-        for &prob in probs {
-            // The maximum is sought as such, since rounding may take the total to 1 before it.
-            let goal = if prob < 1.0 { prob } else { f64::INFINITY };
-            let (bin, below) = locate(histogram.iter().copied(), goal);
-            self.collect_members(runs.clone(), bin as u16);
-            give(select(&mut self.members, goal - below));
-        }
+        parts.iter().for_each(|(part, _)| simd::axpy(&mut histogram, 1.0, &part.histogram));
+        let total = simd::sum(&histogram);
+        let places: Vec<_> = probs.iter().map(|prob| locate(&histogram, prob * total)).collect();
+        threads.for_each(&mut parts, |(part, runs)| part.collect_members(runs, &places));
+
+        let ((first, _), others) = parts.split_first_mut().expect("some particles");
+        let quantile = |(index, (members, place)): (usize, (&mut Vec<_>, &Place))| {
+            others.iter().for_each(|(part, _)| members.extend(&part.members[index]));
+            select(members, place.goal)
+        };
+        first.members.iter_mut().zip(&places).enumerate().map(quantile).collect()
     }
+}
 
-    fn collect_members<'a>(
-        &mut self,
-        runs: impl Iterator<Item = (&'a [f64], &'a [f64], f64)>,
-        wanted: u16,
-    ) {
-        /// Few particles are in the bin, so they are looked for this many at a time.
-        const STRIDE: usize = 32;
+impl Part {
+    fn count(&mut self, runs: &[Column], moments: Moments) {
+        /// Shares are worked out for this many particles at a time.
+        const BATCH: usize = 256;
 
-        self.members.clear();
-        let mut bins = &self.bins[..];
-        for (values, weights, factor) in runs {
-            for (stride, bins) in bins[..values.len()].chunks(STRIDE).enumerate() {
-                if bins.iter().fold(false, |is_seen, &bin| is_seen | (bin == wanted)) {
-                    let rows = (stride * STRIDE..).zip(bins).filter(|&(_, &bin)| bin == wanted);
-                    let members = rows.map(|(row, _)| (values[row], weights[row] * factor));
-                    self.members.extend(members.filter(|&(_, share)| share > 0.0));
+        self.histogram.fill(0.0);
+        self.bins.resize(runs.iter().map(|(values, _)| values.len()).sum(), 0);
+        let (mut bins, mut shares) = (&mut self.bins[..], [0.0; BATCH]);
+        for (values, run) in runs {
+            for (values, weights) in values.chunks(BATCH).zip(run.weights.chunks(BATCH)) {
+                let bins = bins.split_off_mut(..values.len()).expect("a bin for each value");
+                simd::dispatch(
+                    #[inline(always)]
+                    || {
+                        find_bins(bins, values, moments);
+                        for (share, &weight) in shares.iter_mut().zip(weights) {
+                            *share = share_of(weight, run.factor);
+                        }
+                    },
+                );
+                for (&bin, share) in bins.iter().zip(&shares) {
+                    self.histogram[usize::from(bin) % BINS] += share;
                 }
             }
-            bins = &bins[values.len()..];
         }
     }
+
+    fn collect_members(&mut self, runs: &[Column], places: &[Place]) {
+        self.members.resize_with(places.len(), Vec::new);
+        for (members, place) in self.members.iter_mut().zip(places) {
+            members.clear();
+            let mut bins = &self.bins[..];
+            for (values, run) in runs {
+                let bins = bins.split_off(..values.len()).expect("a bin for each value");
+                simd::dispatch(
+                    #[inline(always)]
+                    || {
+                        for_each_in_bin(bins, place.bin, |row| {
+                            let share = share_of(run.weights[row], run.factor);
+                            members.extend((share > 0.0).then_some((values[row], share)));
+                        });
+                    },
+                );
+            }
+        }
+    }
+}
+
+/// Rounding up keeps every living particle in the count.
+#[inline(always)]
+fn share_of(weight: f64, factor: f64) -> f64 {
+    (weight * (factor * WHOLE)).ceil()
+}
+
+#[inline(always)]
+fn for_each_in_bin(bins: &[u16], wanted: u16, mut visit: impl FnMut(usize)) {
+    /// Few particles are in the bin, so they are looked for this many at a time.
+    const STRIDE: usize = 32;
+
+    let (strides, rest) = bins.as_chunks::<STRIDE>();
+    for (index, stride) in strides.iter().enumerate() {
+        let mut hits = 0_u32;
+        for (lane, &bin) in stride.iter().enumerate() {
+            hits |= u32::from(bin == wanted) << lane;
+        }
+        while hits != 0 {
+            visit(index * STRIDE + hits.trailing_zeros() as usize);
+            hits &= hits - 1;
+        }
+    }
+    let rest = rest.iter().zip(strides.len() * STRIDE..);
+    rest.filter(|&(&bin, _)| bin == wanted).for_each(|(_, row)| visit(row));
 }
 
 /// Bins never fall as values rise. Where the moments are not finite, one or two bins take all.
@@ -89,18 +154,20 @@ fn find_bins(bins: &mut [u16], values: &[f64], moments: Moments) {
     }
 }
 
-/// The first positive weight that takes the running total to `goal`, or else the last positive
-/// one: its index, and the total before it.
-fn locate(weights: impl Iterator<Item = f64>, goal: f64) -> (usize, f64) {
-    let (mut found, mut total) = ((0, 0.0), 0.0);
-    for (index, weight) in weights.enumerate().filter(|&(_, weight)| weight > 0.0) {
-        found = (index, total);
-        total += weight;
-        if total >= goal {
-            break;
-        }
+/// A quantile's bin, and how much of that bin's weight lies at or below it.
+struct Place {
+    bin: u16,
+    goal: f64,
+}
+
+/// The first bin with any weight that takes the running total to `goal`.
+fn locate(histogram: &[f64; BINS], mut goal: f64) -> Place {
+    let mut bin = 0;
+    while bin + 1 < BINS && (histogram[bin] == 0.0 || histogram[bin] < goal) {
+        goal -= histogram[bin];
+        bin += 1;
     }
-    found
+    Place { bin: bin as u16, goal }
 }
 
 /// The least value at or below which the weights add to `goal`, by halving.
@@ -128,10 +195,10 @@ mod tests {
         let values: Vec<f64> = (0..3001).map(|_| draw(&mut rng)).collect();
         let weights: Vec<f64> = values.iter().map(|_| rng.normal().max(0.0)).collect();
         let total: f64 = weights.iter().sum();
-        let runs = values.chunks(1000).zip(weights.chunks(1000)).map(|(x, w)| (x, w, 1.0 / total));
-        let mut found = Vec::new();
+        let run = |weights| Run { weights, total: simd::sum(weights), factor: 1.0 / total };
+        let runs: Vec<_> = values.chunks(1000).zip(weights.chunks(1000).map(run)).collect();
         let moments = Moments::of(&values, &weights, total);
-        Quantiles::default().find(runs, moments, &PROBS, |value| found.push(value));
+        let found = [1, 3].map(|n| Quantiles::new(n).find(&runs, moments, &PROBS, Threads::ONE));
 
         let mut sorted: Vec<_> = values.iter().zip(&weights).filter(|(_, w)| **w > 0.0).collect();
         sorted.sort_by(|a, b| a.0.total_cmp(b.0));
@@ -143,7 +210,7 @@ mod tests {
             });
             *found.unwrap_or(&sorted[sorted.len() - 1]).0
         });
-        assert_eq!(found, expected);
+        assert_eq!(found, [expected; 2]);
     }
 
     #[test]

@@ -3,6 +3,8 @@
 
 use ergodic_math::{Rng, Standard};
 
+use crate::Threads;
+
 /// How the children are spread; all but `Multinomial` reduce the noise that resampling adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resampling {
@@ -12,14 +14,18 @@ pub enum Resampling {
     Residual,
 }
 
-/// Weights held in runs: each is a slice, and the factor that turns it into shares of the whole.
-pub trait Weights<'a>: Iterator<Item = (&'a [f64], f64)> + Clone {}
-impl<'a, T: Iterator<Item = (&'a [f64], f64)> + Clone> Weights<'a> for T {}
+/// Consecutive particles' weights, with their sum, and the factor that turns them into shares of
+/// the whole.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub weights: &'a [f64],
+    pub total: f64,
+    pub factor: f64,
+}
 
 /// A scheme and its buffers, which are reused from step to step.
 pub struct Resampler {
     scheme: Resampling,
-    /// One entry a child, and a spare that takes the writes of childless particles.
     ancestors: Vec<u32>,
     points: Vec<f64>,
 }
@@ -31,56 +37,41 @@ impl Resampler {
 
     /// The ancestor of each of `count` children, in rising order. Some weight must be positive.
     ///
-    /// Each scheme lays points along the weights, which are stretched to a total of `count`.
+    /// Each scheme lays points along the weights, which are stretched to a total of `count`. The
+    /// runs are shared among `threads`, and the result does not depend on how.
     pub fn ancestors<'a>(
         &mut self,
-        weights: impl Weights<'a>,
+        runs: impl Iterator<Item = Run<'a>>,
         count: usize,
         rng: &mut Rng,
+        threads: Threads,
     ) -> &[u32] {
         let Self { scheme, ancestors, points } = self;
-        ancestors.clear();
-        ancestors.resize(count + 1, 0);
-        let mut reach = 0.0;
+        ancestors.resize(count, 0);
+        let stretch = |run: Run<'a>| Run { factor: run.factor * count as f64, ..run };
+        let runs: Vec<_> = runs.map(stretch).collect();
         match scheme {
             Resampling::Systematic => {
                 // Just under 1 - u, so that no point lies below a reach of zero.
-                reach = rng.uniform() * (1.0 - f64::EPSILON);
-                assign(ancestors, weights, move |expected| {
-                    reach += expected;
-                    reach as u32
-                });
+                let offset = rng.uniform() * (1.0 - f64::EPSILON);
+                assign::<false>(ancestors, &runs, threads, move |reach, _| (reach + offset) as u32);
             }
             Resampling::Stratified => {
                 points.resize(count, 0.0);
                 rng.fill(Standard::Uniform, points);
-                assign(ancestors, weights, move |expected| {
-                    reach += expected;
+                let points = &points[..];
+                assign::<false>(ancestors, &runs, threads, move |reach, _| {
                     let stratum = (reach as u32).min(count as u32 - 1);
                     stratum + u32::from(points[stratum as usize] < reach - f64::from(stratum))
                 });
             }
             Resampling::Multinomial => {
-                let mut points_below = sorted_points(points, count, rng);
-                assign(ancestors, weights, move |expected| {
-                    reach += expected;
-                    points_below(reach)
-                });
+                assign::<false>(ancestors, &runs, threads, sorted_points(points, count, rng));
             }
             Resampling::Residual => {
-                let certain: usize = (weights.clone())
-                    .flat_map(|(run, factor)| {
-                        run.iter()
-                            .map(move |weight| (weight * (factor * count as f64)) as u32 as usize)
-                    })
-                    .sum();
-                let mut points_below = sorted_points(points, count.saturating_sub(certain), rng);
-                let mut whole = 0;
-                assign(ancestors, weights, move |expected| {
-                    whole += expected as u32;
-                    reach += expected - f64::from(expected as u32);
-                    whole + points_below(reach)
-                });
+                let certain: usize = runs.iter().map(|run| run.certain() as usize).sum();
+                let points_below = sorted_points(points, count.saturating_sub(certain), rng);
+                assign::<true>(ancestors, &runs, threads, points_below);
             }
         }
         self.latest()
@@ -88,17 +79,37 @@ impl Resampler {
 
     /// What [`ancestors`](Self::ancestors) last gave.
     pub fn latest(&self) -> &[u32] {
-        &self.ancestors[..self.ancestors.len().saturating_sub(1)]
+        &self.ancestors
     }
 }
 
+/// Draws `count` particles by `weights`, which add to `total`: in rising order, and with the least
+/// noise.
+pub fn choose(weights: &[f64], total: f64, count: usize, rng: &mut Rng) -> Vec<u32> {
+    let mut resampler = Resampler::new(Resampling::Systematic);
+    let run = Run { weights, total, factor: total.recip() };
+    resampler.ancestors(std::iter::once(run), count, rng, Threads::ONE);
+    resampler.ancestors
+}
+
+impl Run<'_> {
+    /// The sum of the whole parts of the stretched weights.
+    fn certain(&self) -> u32 {
+        self.weights.iter().map(|weight| (weight * self.factor) as u32).sum()
+    }
+}
+
+/// Gives the number of points below a reach. It may start from, and update, the last such number.
+trait PointsBelow: Fn(f64, &mut usize) -> u32 + Copy + Sync {}
+impl<T: Fn(f64, &mut usize) -> u32 + Copy + Sync> PointsBelow for T {}
+
 /// Draws `count` independent points on (0, `count`), sorted, as the partial sums of exponential
-/// gaps. Gives the number of them below a reach, for reaches that never fall.
+/// gaps.
 fn sorted_points<'a>(
     points: &'a mut Vec<f64>,
     count: usize,
     rng: &mut Rng,
-) -> impl FnMut(f64) -> u32 + use<'a> {
+) -> impl PointsBelow + use<'a> {
     /// Points are counted this many at a time, which seldom leaves a branch to mispredict.
     const WINDOW: usize = 6;
 
@@ -111,43 +122,91 @@ fn sorted_points<'a>(
     }
     let stretch = (total + rng.exponential()) / count.max(1) as f64;
     points.extend([f64::INFINITY; WINDOW]);
-    let (points, mut below) = (&points[..], 0);
-    move |reach| loop {
-        let window = &points[below..below + WINDOW];
+    let points = &points[..];
+    move |reach: f64, below: &mut usize| loop {
+        let window = &points[*below..*below + WINDOW];
         let passed: usize = window.iter().map(|&point| usize::from(point < reach * stretch)).sum();
-        below += passed;
+        *below += passed;
         if passed < WINDOW {
-            return below as u32;
+            return *below as u32;
         }
     }
 }
 
-/// Fills the zeroed `ancestors`. `children_so_far` takes each particle's expected number of
-/// children in turn, and gives how many that particle and those before it have in all.
-///
-/// Each particle marks where its children start, and a running maximum fills the gaps: a loop over
-/// its children would be a branch that no processor can predict.
-fn assign<'a>(
-    ancestors: &mut [u32],
-    weights: impl Weights<'a>,
-    mut children_so_far: impl FnMut(f64) -> u32,
-) {
-    let count = ancestors.len() - 1;
-    let (mut particle, mut start) = (0, 0);
-    for (run, factor) in weights {
-        let stretch = factor * count as f64;
-        for weight in run {
-            let expected = weight * stretch;
-            // Rounding can leave the last child unclaimed; it must not go to a weight of zero.
-            ancestors[if expected > 0.0 { start } else { count }] = particle;
-            start = (children_so_far(expected) as usize).min(count);
-            particle += 1;
-        }
+/// A place along the stretched weights.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// Children that were given outright, and the weight that is left to chance.
+    certain: u32,
+    reach: f64,
+    points_below: usize,
+}
+
+impl Place {
+    /// Passes particles that expect this many children, and gives how many all so far have.
+    #[inline(always)]
+    fn pass(&mut self, expected: f64, certain: u32, points_below: impl PointsBelow) -> usize {
+        self.certain += certain;
+        self.reach += (expected - f64::from(certain)).max(0.0);
+        (self.certain + points_below(self.reach, &mut self.points_below)) as usize
     }
-    let mut latest = 0;
-    for ancestor in &mut ancestors[..count] {
-        latest = latest.max(*ancestor);
-        *ancestor = latest;
+}
+
+/// A run, and the part of the ancestors that its children take.
+struct Family<'a> {
+    run: Run<'a>,
+    place: Place,
+    first_parent: u32,
+    first_child: usize,
+    children: &'a mut [u32],
+}
+
+/// Fills `ancestors`. With `IS_RESIDUAL`, the whole part of each weight is given outright.
+///
+/// The runs' totals settle where each run's children are, so the runs are independent.
+fn assign<const IS_RESIDUAL: bool>(
+    mut ancestors: &mut [u32],
+    runs: &[Run],
+    threads: Threads,
+    points_below: impl PointsBelow,
+) {
+    // Rounding can leave the last child unclaimed; it must not go to a weight of zero.
+    let last = runs.iter().rposition(|run| run.total * run.factor > 0.0).unwrap_or(0);
+    let (mut place, mut first_parent, mut first_child) = (Place::default(), 0, 0);
+    let mut families = Vec::with_capacity(runs.len());
+    for (index, &run) in runs.iter().enumerate() {
+        let (start, certain) = (place, if IS_RESIDUAL { run.certain() } else { 0 });
+        let size = place.pass(run.total * run.factor, certain, points_below) - first_child;
+        let size = if index == last { ancestors.len() } else { size.min(ancestors.len()) };
+        let children = ancestors.split_off_mut(..size).expect("no more than are left");
+        families.push(Family { run, place: start, first_parent, first_child, children });
+        if index == last {
+            break;
+        }
+        first_parent += run.weights.len() as u32;
+        first_child += size;
+    }
+    threads.for_each(&mut families, |family| family.fill::<IS_RESIDUAL>(points_below));
+}
+
+impl Family<'_> {
+    /// Each particle marks where its children start, and a running maximum fills the gaps: a loop
+    /// over its children would be a branch that no processor can predict.
+    fn fill<const IS_RESIDUAL: bool>(&mut self, points_below: impl PointsBelow) {
+        let (mut place, mut start, mut spare) = (self.place, 0, 0);
+        self.children.fill(0);
+        for (weight, parent) in self.run.weights.iter().zip(self.first_parent..) {
+            let expected = weight * self.run.factor;
+            let mark = if expected > 0.0 { start } else { usize::MAX };
+            *self.children.get_mut(mark).unwrap_or(&mut spare) = parent;
+            let certain = if IS_RESIDUAL { expected as u32 } else { 0 };
+            start = place.pass(expected, certain, points_below) - self.first_child;
+        }
+        let mut latest = 0;
+        for ancestor in &mut *self.children {
+            latest = latest.max(*ancestor);
+            *ancestor = latest;
+        }
     }
 }
 
@@ -158,11 +217,15 @@ mod tests {
 
     const SHARES: [f64; 7] = [0.0, 0.31, 0.04, 0.0, 0.45, 0.2, 0.0];
 
+    fn run(weights: &[f64], factor: f64) -> Run<'_> {
+        Run { weights, total: weights.iter().sum(), factor }
+    }
+
     fn children(resampler: &mut Resampler, count: usize, rng: &mut Rng) -> [f64; 7] {
         let doubled = SHARES.map(|share| 2.0 * share);
-        let runs = [(&SHARES[..3], 1.0), (&doubled[3..], 0.5)];
+        let runs = [run(&SHARES[..3], 1.0), run(&SHARES[3..4], 1.0), run(&doubled[4..], 0.5)];
         let mut children = [0.0; 7];
-        for &ancestor in resampler.ancestors(runs.into_iter(), count, rng) {
+        for &ancestor in resampler.ancestors(runs.into_iter(), count, rng, Threads::ONE) {
             children[ancestor as usize] += 1.0;
         }
         children
@@ -200,9 +263,9 @@ mod tests {
     #[test]
     fn a_shortfall_from_rounding_never_goes_to_a_dead_particle() {
         for scheme in [Multinomial, Systematic, Stratified, Residual] {
-            let runs = [(&[0.0, 0.5, 0.0][..], 1.0)];
-            let mut resampler = Resampler::new(scheme);
-            assert_eq!(resampler.ancestors(runs.into_iter(), 5, &mut Rng::new(3, 0)), [1; 5]);
+            let runs = [run(&[0.0, 0.5, 0.0], 1.0), run(&[0.0], 1.0)].into_iter();
+            let (mut resampler, mut rng) = (Resampler::new(scheme), Rng::new(3, 0));
+            assert_eq!(resampler.ancestors(runs, 5, &mut rng, Threads::ONE), [1; 5]);
         }
     }
 }
