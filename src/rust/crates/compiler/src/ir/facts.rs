@@ -2,7 +2,7 @@
 //!
 //! A variable's facts hold wherever it is evaluated, whatever branches or checks lead there.
 
-use ergodic_math::Function;
+use ergodic_math::{Function, simd};
 
 use super::{Binary, MAX_LEN, Op, Program, Type, Unary};
 
@@ -42,7 +42,18 @@ impl Facts {
     }
 
     pub fn of_all(values: &[f64]) -> Facts {
-        values.iter().fold(Facts::NONE, |facts, &x| facts.join(Facts::of(x)))
+        // SIMD finds the extremes many times faster, unless a NaN hides them.
+        let (lo, hi) = (simd::min(values), simd::max(values));
+        if lo.is_nan() {
+            return values.iter().fold(Facts::NONE, |facts, &x| facts.join(Facts::of(x)));
+        }
+        let are_whole = |run: &[f64]| {
+            simd::dispatch(
+                #[inline(always)]
+                || run.iter().fold(true, |all, &x| all & (x == x.trunc())),
+            )
+        };
+        Facts { lo, hi, nan: false, whole: values.chunks(1024).all(are_whole) }
     }
 
     /// What holds of a value that has either set of facts.

@@ -13,7 +13,7 @@ use crate::ir::{Binary, Buf, Loop, Op, Program, Source, Stmt, Storage, Unary, Va
 use crate::kernel::{Kernel, Vectorising};
 
 /// Longer constants stream from main memory, where alignment is not worth a second copy.
-const MAX_ALIGNED_LEN: usize = 1 << 20;
+const MAX_ALIGNED_LEN: usize = 1 << 18;
 /// Scratch buffers that are never longer than this are allocated once, before the first run.
 const MAX_FIXED_LEN: f64 = 16384.0;
 
