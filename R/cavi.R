@@ -36,7 +36,7 @@ cavi <- function(updates, init = NULL, data = list(), ..., elbo = NULL, toleranc
   check_dots_empty(...)
   data <- check_data(data)
   if (!is.null(elbo)) check_function(elbo, "elbo")
-  model <- new_updates(updates, init, data, others = elbo)
+  model <- new_updates(updates, init, data, others = elbo, is_named = FALSE)
   plan <- list(
     start = model$parameters$start, tolerance = check_positive(tolerance, "tolerance"),
     max_iterations = check_count(max_iterations, "max_iterations")

@@ -48,31 +48,42 @@ trial_points <- function(routine, is_random) {
     if (input$row_count) next
     slot <- input$slot + 1L
     while (length(slices) < slot) slices <- c(slices, list(numeric()))
-    slices[[slot]][input$offset + seq_along(input$example)] <- as.double(input$example)
+    slices[[slot]][places_of(input)] <- as.double(input$example)
   }
   count <- if (routine$is_slow) 0L else 2L
-  c(list(slices), lapply(seq_len(count), function(k) nearby(slices, routine, k, !is_random)))
+  near <- lapply(seq_len(count), function(k) nearby(slices, routine, k, !is_random))
+  trials <- c(list(slices), near)
+  # Where nothing can move, and nothing is drawn, R would only repeat itself.
+  if (is_random) trials else unique(trials)
 }
 
 # Numbers shrink a little, and zeros become small and positive, which stays within most supports.
 nearby <- function(slices, routine, k, moves = TRUE) {
   for (input in inputs_of(routine$args)) {
     if (input$row_count) next
-    places <- input$offset + seq_along(input$example)
+    places <- places_of(input)
     x <- slices[[input$slot + 1L]][places]
     share <- spread(places + 7 * k + 3 * input$slot)
     if (!is.null(input$range)) {
       x <- round(input$range[1L] + share * diff(input$range))
     } else if (moves && is.double(input$example)) {
-      x <- ifelse(x == 0, 0.1 * share, x * (1 - 0.1 * share))
+      zeros <- which(x == 0)
+      x <- x * (1 - 0.1 * share)
+      x[zeros] <- 0.1 * share[zeros]
     }
     slices[[input$slot + 1L]][places] <- x
   }
   slices
 }
 
+# Where an input lies in its slice. R holds such a range without writing it out.
+places_of <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
+
 # Irregular numbers in (0, 1) that take nothing from R's generator.
-spread <- function(index) (index * 0.6180339887498949) %% 1
+spread <- function(index) {
+  turns <- index * 0.6180339887498949
+  turns - floor(turns)
+}
 
 try_compiled <- function(compiled, routine, inputs, noise = 0, gradient = FALSE) {
   settings <- list(
@@ -86,8 +97,8 @@ in_r <- function(routine, slices) {
   values <- lapply(routine$args, fill_inputs, function(input) {
     value <- input$example
     if (!input$row_count) {
-      numbers <- slices[[input$slot + 1L]][input$offset + seq_along(value)]
-      value[] <- as.vector(numbers, typeof(value))
+      numbers <- slices[[input$slot + 1L]][places_of(input)]
+      value <- `attributes<-`(as.vector(numbers, typeof(value)), attributes(value))
     }
     value
   })
@@ -104,8 +115,10 @@ agrees <- function(got, want, slack = 0) {
 }
 
 differs <- function(got, want, slack = 0) {
-  is_close <- abs(got - want) <= 1e-7 * (1 + abs(want)) + slack
-  ifelse(is.finite(got) & is.finite(want), !is_close, is.finite(got) | is.finite(want))
+  gaps <- abs(got - want)
+  is_far <- gaps > 1e-7 * (1 + abs(want)) + slack
+  odd <- which(!is.finite(gaps))
+  replace(is_far, odd, is.finite(got[odd]) | is.finite(want[odd]))
 }
 
 # Rounding explains a disagreement if the result is that sensitive to it, as a chaotic simulator's

@@ -6,8 +6,8 @@
 #   blocks     A named list of the parameters. A vector that goes whole is one block.
 #   by_name    Whether blocks go to the arguments of their names.
 #   start      The flat values, `size` of them; `offsets` says where each block starts, from 0.
-#   variables  A name for each flat value.
-new_parameters <- function(init, functions, data = list(), name = "init") {
+#   variables  A name for each flat value, if `is_named`. Making many takes long.
+new_parameters <- function(init, functions, data = list(), name = "init", is_named = TRUE) {
   init <- check_init(init, name)
   free <- lapply(functions, free_arguments, data)
   by_name <- is.list(init) ||
@@ -27,7 +27,7 @@ new_parameters <- function(init, functions, data = list(), name = "init") {
   list(
     init = init, blocks = blocks, by_name = by_name, start = unlist(blocks, use.names = FALSE),
     size = sum(sizes), offsets = cumsum(sizes) - sizes,
-    variables = if (is_labelled) names(init) else variable_names(blocks)
+    variables = if (is_labelled) names(init) else if (is_named) variable_names(blocks)
   )
 }
 
@@ -216,7 +216,9 @@ parameter_valued_routine <- function(fn, args, label, parameters) {
 
 # Flat values in the shape of `init`.
 shape_parameters <- function(flat, parameters) {
-  fill <- function(value, offset) replace(value, TRUE, flat[offset + seq_along(value)])
+  fill <- function(value, offset) {
+    `attributes<-`(as.double(flat[offset + seq_along(value)]), attributes(value))
+  }
   init <- parameters$init
   if (is.list(init)) Map(fill, init, parameters$offsets) else fill(init, 0L)
 }

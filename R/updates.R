@@ -3,7 +3,7 @@
 
 # Checks `updates` against `init` and `data`, and gives them with `parameters` and `init`. `others`
 # are further functions that may take the data.
-new_updates <- function(updates, init, data, others = NULL) {
+new_updates <- function(updates, init, data, others = NULL, is_named = TRUE) {
   if (missing(updates)) abort("argument", "`updates` is missing.\nGive a named list of functions.")
   if (!is.list(updates) || is.object(updates) || !has_unique_names(updates)) {
     abort_argument("updates", "a list of functions, each named after its parameter", updates)
@@ -20,7 +20,7 @@ new_updates <- function(updates, init, data, others = NULL) {
     abort_argument("init", paste("a list with a value for each of", code(names(updates))), init)
   }
   check_updates_match(names(updates), names(init))
-  parameters <- new_parameters(as.list(init), updates, data)
+  parameters <- new_parameters(as.list(init), updates, data, is_named = is_named)
   list(updates = updates, init = parameters$init, data = data, parameters = parameters)
 }
 
