@@ -39,6 +39,7 @@ monte_carlo <- function(n, simulate, data = list(), ..., engine = "auto", seed =
     kept <- snapshot(list(simulate = simulate, data = data))
     routine <- new_routine(simulate, data, "simulate")
     check_output(routine)
+    kept$is_bare <- is.null(names(routine$example_output))
     attributes <- draws_attributes(n, 1, output_names(routine$example_output, "value"))
     run <- replicate_routine(routine, n, attributes, engine, seed, cores)
   })
