@@ -9,9 +9,13 @@
 #'
 #' @section Checking and correcting:
 #' The draws are weighed against the target, as in [importance_sample()]. A Pareto `k` above 0.7
-#' means that the approximation misses part of the target, and gives a warning. Below that,
-#' `correct = TRUE` removes most of the approximation's error. But `k` is estimated from the draws,
-#' so a long tail that none of them reached can still bias the result.
+#' means that the approximation misses part of the target, and gives a warning.
+#'
+#' `correct = TRUE` gives weighted draws of the target itself. The normal would be a poor proposal
+#' for that, since most targets have longer tails. So up to eight pilot rounds move it to the
+#' target's mean and covariance, and 20% to 45% of the draws come from t distributions around it.
+#' `pareto_k` is then that of this mixture. An error that your function raises at a draw from a t
+#' counts as zero density. Weights cannot supply a mode, or a far ridge, that no draw reached.
 #'
 #' @section How the bound is maximised:
 #' The ELBO is estimated on fixed noise, and maximised by L-BFGS, so there is no learning rate. The
@@ -25,7 +29,7 @@
 #' as `lower = 0` does to `dcauchy()`. Then they are `NA`: use [smc()].
 #'
 #' @param family `"meanfield"` for independent normals, or `"fullrank"` for any covariance.
-#' @param correct Whether to weight the draws by Pareto-smoothed importance sampling.
+#' @param correct Whether to correct the approximation by importance sampling.
 #' @param draws The number of independent draws.
 #' @inheritParams hmc
 #' @return An [ergodic_fit] with `pareto_k`. With `correct = TRUE` it has `weighted`, `ess`,
@@ -36,8 +40,10 @@
 #' warning, if the mode is on a bound. Uncorrected, its `log_evidence` is Laplace's estimate. It
 #' takes up to 2,000 parameters.
 #'
-#' `variational()` adds `elbo`, estimated from the draws, and `converged`. `"fullrank"` takes up to
-#' 500 parameters.
+#' `variational()` adds `elbo`, estimated from the draws, `converged`, and `elbo_history`: a data
+#' frame of the `elbo` after each `step` uphill, and the number of `draws` of noise that it rests
+#' on. `plot(fit, "elbo")` shows it. Where the fit's `elbo` is `NA`, it is right up to a constant.
+#' `"fullrank"` takes up to 500 parameters.
 #' @references Giordano, Ingram and Broderick (2024). Black box variational inference with a
 #'   deterministic objective. *Journal of Machine Learning Research* 25(18).
 #' @examples
@@ -55,8 +61,9 @@ laplace_approx <- function(x, ..., correct = FALSE, draws = 4000, seed = NULL, c
   target <- as_target(x, ...)
   check_dimension(target, 2000, "`laplace_approx()`")
   correct <- check_flag(correct, "correct")
-  run <- run_approximation(target, draws, seed, cores, function(routine, plan) {
-    unwrap(rust_laplace(routine, c(plan, list(coordinates = coordinate_names(target)))))
+  run <- run_approximation(target, correct, draws, seed, cores, function(routine, plan) {
+    plan$coordinates <- coordinate_names(target)
+    unwrap(rust_laplace(routine, plan, assumed_sites(routine)))
   })
   variables <- target$parameters$variables
   size <- length(variables)
@@ -82,11 +89,11 @@ variational <- function(x, ..., family = "meanfield", correct = FALSE, draws = 4
   full_rank <- check_choice(family, "family", c("meanfield", "fullrank")) == "fullrank"
   check_dimension(target, if (full_rank) 500 else Inf, "`family = \"fullrank\"`")
   correct <- check_flag(correct, "correct")
-  run <- run_approximation(target, draws, seed, cores, function(routine, plan) {
+  run <- run_approximation(target, correct, draws, seed, cores, function(routine, plan) {
     plan$most_draws <- if (routine$engine == "R") 1024 else 16384
-    unwrap(rust_variational(routine, c(plan, full_rank = full_rank)))
+    unwrap(rust_variational(routine, c(plan, full_rank = full_rank), assumed_sites(routine)))
   })
-  if (run$weights$mean_log == -Inf) {
+  if (run$elbo == -Inf) {
     abort(
       "support", "The density is zero or undefined at some draws of the approximation, so the ",
       "ELBO is `-Inf`.\nGive `lower` or `upper` for every parameter that has bounds."
@@ -95,7 +102,11 @@ variational <- function(x, ..., family = "meanfield", correct = FALSE, draws = 4
   fit <- new_approximate_fit(
     run, paste(if (full_rank) "Full-rank" else "Mean-field", "variational inference"), correct,
     paste0("Use ", if (!full_rank) "`family = \"fullrank\"` or ", "`sample_posterior()`."),
-    elbo = run$weights$mean_log + run$log_scale, converged = run$converged
+    elbo = run$elbo + run$log_scale, converged = run$converged,
+    elbo_history = list2DF(list(
+      step = seq_along(run$history$elbo), draws = run$history$draws,
+      elbo = run$history$elbo + if (is.na(run$log_scale)) 0 else run$log_scale
+    ))
   )
   if (!run$converged) {
     fit <- report_problems(fit, c(convergence = paste0(
@@ -148,13 +159,13 @@ exact_target_routine <- function(target) {
 
 # `fit_normal(routine, plan)` calls Rust, which gives `weighted` draws. `log_scale` turns the log of
 # an integral of the target into evidence.
-run_approximation <- function(target, draws, seed, cores, fit_normal) {
+run_approximation <- function(target, correct, draws, seed, cores, fit_normal) {
   draws <- check_count(draws, "draws")
   cores <- check_cores(cores)
   plan <- list(
     n = draws, attributes = weighted_attributes(draws, 1, target$parameters$variables),
     start = target$parameters$start, constraints = target$support$constraints,
-    seed = resolve_seed(seed)
+    correct = correct, seed = resolve_seed(seed)
   )
   with_seed(plan$seed, {
     kept <- snapshot(target)
@@ -162,6 +173,7 @@ run_approximation <- function(target, draws, seed, cores, fit_normal) {
     check_start_density(density)
     routines <- prepare_target(target, density, gradient = TRUE)
     plan$threads <- count_threads(routines, cores, Inf)
+    plan$lenient <- lenient_routine(routines$log_density)
     run <- fit_normal(routines$log_density, plan)
     log_scale <- evidence_from(0, target)
   })
@@ -180,12 +192,12 @@ new_approximate_fit <- function(run, method, correct, mend, log_integral = NULL,
       draws, method, run$engine,
       seed = run$seed, ..., pareto_k = weights$pareto_k,
       log_evidence = if (!is.null(log_integral)) log_integral + run$log_scale,
-      evaluations = run$evaluations + weights$count, target = run$target
+      evaluations = run$evaluations, target = run$target
     )
   }
   if (correct) {
     fit <- build(
-      resampled_fit, smooth_weights(run$weighted, weights), paste0(method, ", reweighted"), ...,
+      resampled_fit, run$weighted, paste0(method, ", reweighted"), ...,
       log_evidence_se = weights$log_mean_mcse
     )
     return(report_problems(fit, describe_weights(weights, "the corrected draws", mend)))

@@ -125,6 +125,10 @@ run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_
   if (target$support$dimension == 0) {
     abort("argument", "The constraints leave nothing to sample.\nMove fixed values to `data`.")
   }
+  # `sbc()` runs one plan on many data sets.
+  if (isTRUE(target[["only_plans"]])) {
+    return(list(target = target, kernel = kernel, plan = plan, cores = cores))
+  }
   plan$seed <- resolve_seed(seed)
   job <- list(method = method, kernel = kernel, plan = plan)
   with_seed(plan$seed, conduct_job(job, target, cores, conduct))

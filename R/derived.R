@@ -69,7 +69,9 @@ fit_parameters <- function(fit, f) {
   first <- .subset(draws, 1 + prod(dim(draws)[1:2]) * (seq_along(variables) - 1))
   parameters <- fit$target[["parameters"]]
   if (!identical(parameters$variables, variables)) {
-    parameters <- new_parameters(shape_of_variables(variables), list(f))
+    # The name `value` for one simulated number is ours, and would spread to the results of `f`.
+    is_bare <- identical(variables, "value") && isTRUE(fit$target[["is_bare"]])
+    parameters <- new_parameters(if (is_bare) 0 else shape_of_variables(variables), list(f))
   }
   # The elements of a named vector may be taken by name too.
   init <- parameters$init
@@ -96,53 +98,4 @@ shape_of_variables <- function(variables) {
   } else {
     blocks
   }
-}
-
-#' Leave-one-out cross-validation
-#'
-#' A method for [loo::loo()], which estimates how well a model would predict each observation from
-#' the others, by Pareto-smoothed importance sampling. The likelihood of each observation at each
-#' draw comes from compiled code, on the data that the fit was run on.
-#'
-#' @param x A fit of a [bayes_model()] whose `log_lik` returns one term for each observation.
-#' @param ... Passed on to [loo::loo()], such as `save_psis`.
-#' @return What [loo::loo()] gives, which [loo::loo_compare()] takes.
-#' @examples
-#' y <- c(-0.6, 0.2, 1.1, 0.4, 2.0, -0.1, 0.9, 0.5)
-#' prior <- function(mu) dnorm(mu, log = TRUE)
-#' narrow <- bayes_model(function(mu) dnorm(y, mu, 1, log = TRUE), prior, init = 0)
-#' wide <- bayes_model(function(mu) dnorm(y, mu, 3, log = TRUE), prior, init = 0)
-#' loo::loo_compare(list(narrow = loo::loo(nuts(narrow)), wide = loo::loo(nuts(wide))))
-#' @rawNamespace S3method(loo::loo, ergodic_fit)
-loo.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
-  if (!inherits(x$target, "ergodic_target") || is.null(x$target$log_lik)) {
-    abort(
-      "argument", "The fit's model does not separate its likelihood from its prior.\n",
-      "Fit a `bayes_model()` whose `log_lik` returns one term for each observation."
-    )
-  }
-  engine <- if (x$engine == "R") "R" else "auto"
-  terms <- map_draws(x, fit_draws(x), x$target$log_lik, list(), engine, 1L, NULL, "log_lik")$values
-  size <- dim(terms)
-  if (size[3L] == 1L) {
-    abort(
-      "output", "`log_lik` returns one number, so no observation can be left out.\n",
-      "Remove its `sum()`, so that it returns one term for each observation."
-    )
-  }
-  if (!is.finite(sum(terms))) {
-    abort(
-      "output", "`log_lik` is not finite at some draws.\n",
-      "Give `lower` or `upper` for parameters that have bounds, and fit the model again."
-    )
-  }
-  attributes(terms) <- list(dim = c(size[1L] * size[2L], size[3L]))
-  efficiency <- if (is_markov(x)) {
-    likelihoods <- exp(sweep(terms, 2L, apply(terms, 2L, max)))
-    loo::relative_eff(array(likelihoods, size), cores = 1)
-  } else {
-    rep(min(1, x$ess / size[1L]), size[3L])
-  }
-  # A term that no parameter moves has no autocorrelation.
-  loo::loo(terms, r_eff = replace(efficiency, is.na(efficiency), 1), ...)
 }

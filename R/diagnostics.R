@@ -38,6 +38,7 @@ NULL
 
 largest_rhat <- 1.05
 fewest_effective <- 100
+fewest_judged <- 100
 
 run_and_check <- function(job, run = run_job(job)) {
   fit <- if (tunes_itself(job$kernel)) with_search(run, job) else run
@@ -53,7 +54,7 @@ tunes_itself <- function(kernel) {
   )
 }
 
-is_judged <- function(fit) dim(fit$draws)[1L] * fit$thin >= 100
+is_judged <- function(fit) dim(fit$draws)[1L] * fit$thin >= fewest_judged
 
 # Warns of a fit's problems, and returns it with them. `kind` is its kernel's.
 check_fit <- function(fit, kind, must_move = continuous_variables(fit$target)) {

@@ -9,11 +9,15 @@ rust_abc_batch <- function(simulator, plan) .Call(wrap__rust_abc_batch, simulato
 
 rust_abc_search <- function(routines, constraints, plan) .Call(wrap__rust_abc_search, routines, constraints, plan)
 
-rust_laplace <- function(routine, plan) .Call(wrap__rust_laplace, routine, plan)
+rust_laplace <- function(routine, plan, fatal) .Call(wrap__rust_laplace, routine, plan, fatal)
 
-rust_variational <- function(routine, plan) .Call(wrap__rust_variational, routine, plan)
+rust_variational <- function(routine, plan, fatal) .Call(wrap__rust_variational, routine, plan, fatal)
 
 rust_cavi <- function(routines, elbo, plan) .Call(wrap__rust_cavi, routines, elbo, plan)
+
+rust_calibrate <- function(routines, kernel, plan) .Call(wrap__rust_calibrate, routines, kernel, plan)
+
+rust_rank <- function(draws, ranker, run) .Call(wrap__rust_rank, draws, ranker, run)
 
 rust_run_chains <- function(routines, constraints, kernel, plan) .Call(wrap__rust_run_chains, routines, constraints, kernel, plan)
 
@@ -70,6 +74,12 @@ rust_particle_filter <- function(routines, series, state, weights, plan) .Call(w
 rust_gibbs <- function(routines, walks, plan) .Call(wrap__rust_gibbs, routines, walks, plan)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
+
+rust_relative_efficiencies <- function(terms, count, chains) .Call(wrap__rust_relative_efficiencies, terms, count, chains)
+
+rust_heaviest_terms <- function(terms, count, length) .Call(wrap__rust_heaviest_terms, terms, count, length)
+
+rust_leave_out <- function(terms, count, heaviest, smoothed) .Call(wrap__rust_leave_out, terms, count, heaviest, smoothed)
 
 rust_pmmh <- function(routines, series, constraints, kernel, plan) .Call(wrap__rust_pmmh, routines, series, constraints, kernel, plan)
 

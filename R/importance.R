@@ -65,13 +65,16 @@ examine_weights <- function(weighted) {
   count <- as.double(nrow(weighted))
   # loo fits its tail to at most a fifth of what it is given. So five tails' worth give what the
   # whole sample would, without sorting it.
-  tail_length <- ceiling(min(count / 5, 3 * sqrt(count)))
-  weights <- unwrap(rust_weigh(weighted, count, min(count, 5 * tail_length)))
+  weights <- unwrap(rust_weigh(weighted, count, min(count, 5 * pareto_tail_length(count))))
   if (!is.finite(weights$log_mean)) abort_no_weight(count)
   weights$count <- count
   weights$log_mean_mcse <- sqrt(max(count / weights$ess - 1, 0) / (count - 1))
   weights$heaviest <- weights$heaviest[.subset(weighted, weights$heaviest) > -Inf]
   c(weights, fit_pareto_tail(.subset(weighted, weights$heaviest)))
+}
+
+pareto_tail_length <- function(count, efficiency = 1) {
+  ceiling(pmin(0.2 * count, 3 * sqrt(count / efficiency)))
 }
 
 fit_pareto_tail <- function(log_weights) {

@@ -3,9 +3,12 @@
 # A mode with a smaller share of the mass may go unvisited by chance.
 real_share <- 0.02
 
+is_searchable <- function(fit, job) can_search(dim(fit$draws)[1L] * fit$thin, job)
+
 # Beyond 300 dimensions a peak's correlations are ignored, and its mass is too rough to warn on.
-is_searchable <- function(fit, job) {
-  is_judged(fit) && !job$routines$log_density$is_random && job$target$support$dimension <= 300
+can_search <- function(iterations, job) {
+  iterations >= fewest_judged && !job$routines$log_density$is_random &&
+    job$target$support$dimension <= 300
 }
 
 # Evaluates `run`, which gives a fit of `job`, and adds what a search for modes then finds.
@@ -16,11 +19,7 @@ with_search <- function(run, job) {
     return(fit)
   }
   search <- plan_search(job, fit$draws, seconds = proc.time()[[3L]] - started)
-  search$evaluations <- max(0.03 * fit$evaluations, min(0.1 * fit$evaluations, 1000))
-  # Without a compiled gradient, each slope takes two values for each dimension.
-  if (!search$gradient) {
-    search$evaluations <- 2 * search$evaluations / (2 * job$target$support$dimension + 1)
-  }
+  search$spent <- fit$evaluations
   found <- unwrap(rust_search_modes(search))
   fit$evaluations <- fit$evaluations + found$evaluations
   fit$modes <- mode_table(found, job$target)
@@ -29,10 +28,15 @@ with_search <- function(run, job) {
 
 # What Rust's `Exploration` reads. `draws` has a column for each variable, and took `seconds`.
 plan_search <- function(job, draws, seconds = 0) {
-  list(
+  c(search_settings(job, seconds), list(
     routine = lenient_routine(job$routines$log_density), draws = draws,
-    constraints = job$target$support$constraints, gradient = uses_gradient(job$kernel),
-    seed = job$plan$seed, seconds = 10 + seconds, climbs = 200, hints = numeric(),
+    constraints = job$target$support$constraints, seed = job$plan$seed, hints = numeric()
+  ))
+}
+
+search_settings <- function(job, seconds = 0) {
+  list(
+    gradient = uses_gradient(job$kernel), seconds = 10 + seconds, climbs = 200,
     from_draws = min(job$plan$chains, 8)
   )
 }

@@ -15,6 +15,7 @@
 #' | `"weights"` | A histogram of the weights. | a fit with `weighted` draws |
 #' | `"tolerance"` | The estimates at narrower tolerances. | [abc_rejection()], [abc_smc()] |
 #' | `"stages"` | The tolerances or temperatures used. | [abc_smc()], [smc()], [tempering()] |
+#' | `"elbo"` | The bound after each step of its search. | [variational()] |
 #' | `"paths"` | Trajectories of the state. | [pmmh()] with `trajectories` |
 #'
 #' The default is `"trace"` for Markov chains and `"hist"` for other draws, or `"intervals"` if
@@ -96,7 +97,7 @@ draws_plots <- function() {
 single_fit_plots <- function() {
   list(
     pairs = plot_pairs, weights = plot_weights, tolerance = plot_tolerances, stages = plot_stages,
-    paths = plot_paths
+    elbo = plot_elbo, paths = plot_paths
   )
 }
 

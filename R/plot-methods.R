@@ -76,9 +76,34 @@ plot_stages <- function(fit, variables, ...) {
   }
 }
 
+plot_elbo <- function(fit, variables, ...) {
+  check_plot_options(...)
+  check_no_variables(variables)
+  history <- fit[["elbo_history"]] %||% abort_plot(
+    "elbo", "the history of a bound", "Use a new fit from `variational()`."
+  )
+  # A poor start can be so low that all the rest would look level.
+  gaps <- max(history$elbo) - history$elbo
+  is_shown <- gaps <= max(100, 100 * stats::median(gaps))
+  caption <- c(
+    "The estimate may drop with new noise.",
+    if (!all(is_shown)) paste0("Not shown: ", count_of(sum(!is_shown), "low step"), ".")
+  )
+  history <- history[is_shown, ]
+  history <- history[evenly_spaced(nrow(history)), ]
+  history$draws <- factor(history$draws)
+  series <- columns_aes(x = "step", y = "elbo", colour = "draws")
+  new_plot(history, "step", if (is.na(fit$elbo)) "ELBO, up to a constant" else "ELBO", caption) +
+    ggplot2::geom_line(columns_aes(x = "step", y = "elbo"), colour = "grey70") +
+    ggplot2::geom_point(series) +
+    ggplot2::scale_colour_viridis_d("draws of noise", end = 0.85) +
+    ggplot2::scale_x_continuous(breaks = whole_breaks)
+}
+
+whole_breaks <- function(limits) unique(round(pretty(limits)))
+
 # Column `y` against the whole numbers in column `x`.
 plot_steps <- function(data, x, y, label = y) {
-  whole_breaks <- function(limits) unique(round(pretty(limits)))
   new_plot(data, x, label) +
     ggplot2::geom_line(columns_aes(x = x, y = y), colour = plot_colours[["main"]]) +
     ggplot2::geom_point(columns_aes(x = x, y = y), colour = plot_colours[["main"]]) +

@@ -5,11 +5,21 @@
 #' the prior, the likelihood, the simulator and the sampler all agree, the ranks are uniform.
 #'
 #' Ranks need draws that are nearly independent. So they are taken evenly from the whole run, and a
-#' run with too small an effective sample size is repeated with more thinning, up to 64 times as
-#' much. Ties are broken at random. The test is Neyman's smooth test with four terms, which is most
-#' sensitive to a posterior that is shifted, too wide or too narrow.
+#' run that is worth fewer than `max_rank` independent draws is made again with four times the
+#' thinning, until it is up to 64 times as long as the sampler would make it. Ties are broken at
+#' random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
+#' that is shifted, too wide or too narrow.
 #'
 #' Uniform ranks do not prove a model right: a fit that ignores the data passes too.
+#'
+#' @section Speed:
+#' With [nuts()], [hmc()], [mala()] or a random walk of [mh()] as `sampler`, everything is compiled
+#' once, and replications run on all `cores`. Unless you give `draws`, the first run of each keeps
+#' about four for each rank, and at least 100 a chain.
+#'
+#' Any other `sampler` is called from R for each replication, which takes some milliseconds more.
+#' So are those four if the fake data are not plain numbers of a fixed shape, or if the model
+#' compiles only with constant data. Either way, a [future::plan()] shares out the replications.
 #'
 #' @param model A [bayes_model()] with a `draw_prior`, whose functions take the data as arguments.
 #' @param simulate A function of the parameters that returns a named list of fake data. Those
@@ -23,7 +33,8 @@
 #' * `ranks`: a matrix of ranks from 0 to `max_rank`, with a row for each replication and a column
 #'   for each variable.
 #' * `p_value`: for each variable, that of the test of uniformity.
-#' * `warned`: for each replication, whether its sampler gave a warning, which is not shown.
+#' * `warned`: for each replication, whether its run had a problem that samplers warn of (see
+#'   [diagnostics]). The warnings are not shown.
 #' * `max_rank` and `seed`.
 #' @references Talts, Betancourt, Simpson, Vehtari and Gelman (2018). Validating Bayesian inference
 #'   algorithms with simulation-based calibration. arXiv:1804.06788.
@@ -48,25 +59,27 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
   check_function(sampler, "sampler")
   replications <- check_count(replications, "replications", min = 10, max = 1e6)
   max_rank <- check_count(max_rank, "max_rank", min = 4)
-  settings <- list(...)
+  study <- list(model = model, simulate = simulate, sampler = sampler, settings = list(...))
+  study$ranker <- list(
+    max_rank = max_rank, must_move = as.double(continuous_variables(model)),
+    most_thin = 64 * check_count(study$settings[["thin"]] %||% 1, "thin")
+  )
   seed <- resolve_seed(seed)
 
   has_told <- FALSE
   runs <- withCallingHandlers(
     with_seed(seed, {
-      study <- list(
-        model = model, simulate = simulate, sampler = sampler, settings = settings,
-        max_rank = max_rank
-      )
       seeds <- sample.int(.Machine$integer.max, replications)
-      map_on_plan("Calibrating", seeds, rank_replications, study)
+      rank_compiled(seeds, study) %||%
+        do.call(rbind, map_on_plan("Calibrating", seeds, rank_replications, study))
     }),
     ergodic_fallback = function(message) {
       if (has_told) invokeRestart("muffleMessage")
       has_told <<- TRUE
     }
   )
-  is_short <- vapply(runs, `[[`, NA, "is_short")
+  size <- model$parameters$size
+  is_short <- runs[, size + 1L] == 1
   if (any(is_short)) {
     warn(
       "ess", "In ", sum(is_short), " of ", count_of(replications, "replication"), " the draws ",
@@ -74,32 +87,32 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
       "Give the sampler more `draws`, or lower `max_rank`."
     )
   }
-  ranks <- do.call(rbind, lapply(runs, `[[`, "ranks"))
+  ranks <- matrix(as.integer(runs[, seq_len(size)]), replications)
   colnames(ranks) <- model$parameters$variables
   result <- list(
     ranks = ranks, p_value = apply(ranks, 2L, uniformity_p_value, max_rank),
-    warned = vapply(runs, `[[`, NA, "warned"), max_rank = max_rank, seed = seed
+    warned = runs[, size + 2L] == 1, max_rank = max_rank, seed = seed
   )
   structure(result, class = "ergodic_sbc")
 }
 
+# For each seed, a row: the ranks, whether the draws were short, and whether the sampler warned.
 # Each replication has its own seed, so it does not matter where it runs.
 rank_replications <- function(seeds, study) {
   lapply(seeds, function(seed) {
-    with_seed(seed, {
-      model <- fake_model(study$model, study$simulate)
-      rank_truth(model, study$sampler, study$settings, study$max_rank)
-    })
+    with_seed(seed, rank_truth(fake_model(study$model, study$simulate)$model, study))
   })
 }
 
-# The model with fake data. It starts at the true parameters, where its density must be positive.
+# The `model` with fake data, and the `simulator` whose example they are. The model starts at the
+# true parameters, where its density must be positive.
 fake_model <- function(model, simulate) {
   drawn <- new_routine(model$draw_prior, data_for(model$draw_prior, model$data), "draw_prior")
   truth <- check_start(drawn$example_output, model$parameters, model$support, "draw_prior()")
   model <- update_target(model, list(init = truth))
   args <- bind_parameters(simulate, model$parameters, model$data, "simulate")
-  fake <- new_routine(simulate, args, "simulate")$example_output
+  simulator <- new_routine(simulate, args, "simulate")
+  fake <- simulator$example_output
   if (!is.list(fake) || !has_unique_names(fake)) {
     abort(
       "output", "`simulate` returned ", describe(fake), ".\n",
@@ -113,30 +126,38 @@ fake_model <- function(model, simulate) {
   )
   model$data[for_simulator] <- NULL
   model$data[names(fake)] <- as.list(fake)
-  model
+  list(model = model, simulator = simulator)
 }
 
-rank_truth <- function(model, sampler, settings, max_rank) {
-  can_thin <- "thin" %in% names(formals_of(sampler))
-  for (attempt in 1:4) {
+rank_truth <- function(model, study) {
+  settings <- study$settings
+  ranker <- study$ranker
+  thin <- NULL
+  repeat {
     warned <- FALSE
     fit <- withCallingHandlers(
-      do.call(function(...) sampler(model, ...), settings, quote = TRUE),
+      do.call(function(...) study$sampler(model, ...), settings, quote = TRUE),
       ergodic_warning = function(warning) {
         warned <<- TRUE
         invokeRestart("muffleWarning")
       }
     )
-    check_ranked_fit(fit, model, max_rank)
-    is_short <- least_ess(fit, model) < max_rank
-    if (!is_short || !can_thin) break
-    settings$thin <- 4 * (fit$thin %||% 1)
+    check_ranked_fit(fit, model, ranker$max_rank)
+    # The first fit shows the sampler's own default.
+    if (is.null(thin)) {
+      thin <- fit[["thin"]] %||% 1
+      ranker$most_thin <- max(ranker$most_thin, 64 * thin)
+    }
+    run <- list(
+      truth = model$parameters$start, chains = if (is_markov(fit)) ncol(fit$draws),
+      ess = fit[["ess"]] %||% Inf, thin = thin, seed = resolve_seed(NULL)
+    )
+    found <- unwrap(rust_rank(fit_draws(fit), ranker, run))
+    if (is.null(found$thin) || !"thin" %in% names(formals_of(study$sampler))) {
+      return(c(found$ranks, found$is_short, warned))
+    }
+    settings$thin <- thin <- found$thin
   }
-  draws <- as.matrix(fit)
-  draws <- t(draws[ceiling(seq_len(max_rank) * nrow(draws) / max_rank), , drop = FALSE])
-  truth <- model$parameters$start
-  ties <- floor(stats::runif(length(truth)) * (rowSums(draws == truth) + 1))
-  list(ranks = as.integer(rowSums(draws < truth) + ties), is_short = is_short, warned = warned)
 }
 
 check_ranked_fit <- function(fit, model, max_rank) {
@@ -147,24 +168,16 @@ check_ranked_fit <- function(fit, model, max_rank) {
       "Make it return a fit of the model's variables, ", code(variables), "."
     )
   }
-  count <- prod(dim(fit$draws)[1:2])
+  check_enough_draws(prod(dim(fit$draws)[1:2]), max_rank)
+}
+
+check_enough_draws <- function(count, max_rank) {
   if (count < max_rank) {
     abort(
       "argument", "`sampler` gave ", count_of(count, "draw"), ", but `max_rank` is ",
       format_count(max_rank), ".\nAsk it for more `draws`."
     )
   }
-}
-
-# A parameter that should move, and does not, has none.
-least_ess <- function(fit, model) {
-  if (!is_markov(fit)) {
-    return(fit[["ess"]] %||% Inf)
-  }
-  figures <- summary(fit)
-  ess <- pmin(figures$ess_bulk, figures$ess_tail, na.rm = TRUE)
-  ess[is.na(ess) & continuous_variables(model)] <- 0
-  min(ess, Inf, na.rm = TRUE)
 }
 
 # Under uniformity, the means of orthonormal polynomials of the ranks are independent normals.

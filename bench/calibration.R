@@ -12,3 +12,11 @@ error <- sqrt(0.95 * 0.05 / length(seeds))
 cat("Coverage of two MCSEs over", length(seeds), "seeds, standard error", signif(error, 1), "\n")
 print(t(coverage), digits = 3)
 stopifnot(abs(coverage - 0.95) < 4 * error)
+
+methods <- c(laplace_approx = laplace_approx, variational = variational)
+corrected <- sapply(methods, function(method) {
+  sapply(skewed_targets(), function(case) mean(abs(corrected_errors(method, case, seeds)) < 2))
+})
+cat("\nThe same for the mean of a skewed target, with `correct = TRUE`\n")
+print(corrected, digits = 3)
+stopifnot(abs(corrected - 0.95) < 4 * error)

@@ -1,19 +1,15 @@
 # Times the direct methods beside the vectorised R that a lecture would write, on one core.
-# Our time is the whole call, compiling included. Run it with `make bench`.
+# Our time is the whole call, compiling included. Run it from the top of the package, with
+# `make bench`.
 
 library(ergodic)
+source("bench/common.R")
 options(mc.cores = 1)
 set.seed(1)
 
-seconds <- function(run) {
-  start <- Sys.time()
-  run()
-  as.numeric(Sys.time() - start, units = "secs")
-}
-
 # The two sides take turns, so that a busy machine slows both alike.
 race <- function(job, n, ours, theirs, rounds = 7) {
-  times <- replicate(rounds, c(seconds(function() suppressWarnings(ours())), seconds(theirs)))
+  times <- replicate(rounds, c(seconds(suppressWarnings(ours())), seconds(theirs())))
   best <- apply(times, 1L, min)
   data.frame(
     job, n = format(n, big.mark = ",", scientific = FALSE), ergodic_ms = round(1000 * best[1L], 1),
@@ -126,6 +122,31 @@ race_results <- function(n) {
   )
 }
 
+# The usual shape: 4,000 draws from chains, and `n / 1000` observations.
+race_loo <- function(n) {
+  x <- rnorm(max(n / 1000, 10))
+  y <- rnorm(length(x), 1 + x)
+  line <- bayes_model(
+    function(a, b) dnorm(y, a + b * x, log = TRUE), function(a, b) -(a^2 + b^2) / 50,
+    init = list(a = 0, b = 0)
+  )
+  fit <- nuts(line)
+  draws <- as.matrix(fit)
+  race("loo (4,000 draws, n / 1,000 observations, or 10)", n, function() loo::loo(fit), function() {
+    terms <- t(dnorm(y, cbind(1, x) %*% t(draws), log = TRUE))
+    loo::loo(terms, r_eff = loo::relative_eff(exp(terms), rep(1:4, each = 1000)))
+  }, rounds = 2)
+}
+
+# Coordinate ascent as a lecture would write it. `sweep` takes the list of values, and gives the next.
+ascend <- function(q, sweep) {
+  repeat {
+    before <- unlist(q, use.names = FALSE)
+    q <- sweep(q)
+    if (max(abs(unlist(q, use.names = FALSE) - before)) < 1e-10) break
+  }
+}
+
 # A normal sample with unknown mean and precision, under flat priors, for `n` observations.
 race_cavi <- function(n) {
   y <- rnorm(n, 3, 2)
@@ -136,27 +157,47 @@ race_cavi <- function(n) {
   )
   start <- list(spread = 1, precision = 1, centre = 0)
   race("cavi (n observations)", n, function() cavi(updates, start), function() {
-    q <- start
-    repeat {
-      before <- unlist(q)
+    ascend(start, function(q) {
       q$spread <- updates$spread(q$precision)
       q$precision <- updates$precision(q$spread, q$centre)
       q$centre <- updates$centre()
-      if (max(abs(unlist(q) - before)) < 1e-10) break
-    }
+      q
+    })
   })
 }
 
-# R runs a hand-tuned random walk for all replications at once. We run `nuts()` for each in turn.
+# A mixture of three unit normals with unknown means (Blei, Kucukelbir and McAuliffe, 2017).
+race_cavi_mixture <- function(n) {
+  y <- rnorm(n / 10, c(-2, 0, 3))
+  updates <- list(
+    shares = function(m, v) {
+      odds <- exp(outer(y, m) - rep((m^2 + v) / 2, each = length(y)))
+      odds / rowSums(odds)
+    },
+    v = function(shares) 1 / (1 / 100 + colSums(shares)),
+    m = function(shares, v) v * colSums(shares * y)
+  )
+  start <- list(shares = matrix(1 / 3, length(y), 3), v = rep(1, 3), m = c(-1, 0, 1))
+  race("cavi, mixture (n / 10 observations)", n, function() cavi(updates, start), function() {
+    ascend(start, function(q) {
+      q$shares <- updates$shares(q$m, q$v)
+      q$v <- updates$v(q$shares)
+      q$m <- updates$m(q$shares, q$v)
+      q
+    })
+  }, rounds = 3)
+}
+
+# R runs a hand-tuned random walk for all replications at once. We run the same walk for as many
+# steps, and check its effective size too. The default, `nuts()`, tunes four chains for each.
 race_sbc <- function(n) {
   count <- max(n / 1000, 10)
   model <- bayes_model(
     function(mu, y) dnorm(y, mu, log = TRUE), function(mu) dnorm(mu, log = TRUE),
     draw_prior = function() list(mu = rnorm(1)), data = list(y = numeric(8))
   )
-  race("sbc (n / 1,000 replications, or 10)", n, function() {
-    sbc(model, function(mu) list(y = rnorm(8, mu)), replications = count)
-  }, function() {
+  ours <- function(...) sbc(model, function(mu) list(y = rnorm(8, mu)), ..., replications = count)
+  theirs <- function() {
     truth <- mu <- rnorm(count)
     y <- matrix(rnorm(8 * count, truth), count)
     log_density <- function(mu) rowSums(dnorm(y, mu, log = TRUE)) + dnorm(mu, log = TRUE)
@@ -170,10 +211,18 @@ race_sbc <- function(n) {
       here[moves] <- there[moves]
       if (step %% 10 == 0) ranks <- ranks + (mu < truth)
     }
-  }, rounds = 2)
+  }
+  rbind(
+    race("sbc, the same walk (n / 1,000 replications, or 10)", n, function() {
+      ours(sampler = mh, proposal_sd = 0.8, chains = 1, warmup = 0, draws = 1000)
+    }, theirs),
+    race("sbc, the default nuts", n, ours, theirs, rounds = 3)
+  )
 }
 
-races <- lapply(c(1e3, 1e6), function(n) {
-  rbind(race_samplers(n), race_approximations(n), race_results(n), race_cavi(n), race_sbc(n))
-})
+jobs <- list(
+  race_samplers, race_approximations, race_results, race_loo, race_cavi, race_cavi_mixture, race_sbc
+)
+races <- lapply(c(1e3, 1e6), function(n) do.call(rbind, lapply(jobs, function(job) job(n))))
+options(width = 100)
 print(do.call(rbind, races), row.names = FALSE, right = FALSE)

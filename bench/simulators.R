@@ -2,6 +2,7 @@
 # call, compiling included. Run it from the top of the package, with `make bench`.
 
 library(ergodic)
+source("bench/common.R")
 source(system.file("course", "seir.R", package = "ergodic"))
 for (file in c("bench/baselines.cpp", "bench/simulators.cpp")) {
   Rcpp::sourceCpp(code = paste(readLines(file), collapse = "\n"))
@@ -9,9 +10,8 @@ for (file in c("bench/baselines.cpp", "bench/simulators.cpp")) {
 set.seed(1)
 
 timed <- function(expr) {
-  start <- Sys.time()
-  force(expr)
-  list(value = expr, seconds = as.numeric(Sys.time() - start, units = "secs"))
+  time <- seconds(expr)
+  list(value = expr, seconds = time)
 }
 
 # The two sides take turns, so that a busy machine slows both alike. Each gives named figures.

@@ -30,7 +30,7 @@ variational(
 \item{...}{With a function, \code{init} and the other arguments of \code{\link[=target]{target()}}. With a target, another
 \code{init} or \code{engine}. Only \code{init} may go without its name.}
 
-\item{correct}{Whether to weight the draws by Pareto-smoothed importance sampling.}
+\item{correct}{Whether to correct the approximation by Pareto-smoothed importance sampling.}
 
 \item{draws}{The number of independent draws.}
 
@@ -51,8 +51,10 @@ inverse of its curvature there as \code{covariance}: what \code{\link[=optim]{op
 warning, if the mode is on a bound. Uncorrected, its \code{log_evidence} is Laplace's estimate. It
 takes up to 2,000 parameters.
 
-\code{variational()} adds \code{elbo}, estimated from the draws, and \code{converged}. \code{"fullrank"} takes up to
-500 parameters.
+\code{variational()} adds \code{elbo}, estimated from the draws, \code{converged}, and \code{elbo_history}: a data
+frame of the \code{elbo} after each \code{step} uphill, and the number of \code{draws} of noise that it rests
+on. \code{plot(fit, "elbo")} shows it. Where the fit's \code{elbo} is \code{NA}, it is right up to a constant.
+\code{"fullrank"} takes up to 500 parameters.
 }
 \description{
 \code{laplace_approx()} finds a mode, and takes the normal distribution with the same curvature.
@@ -66,9 +68,13 @@ constraints. Both describe the one mode that \code{init} leads to, and cannot se
 \section{Checking and correcting}{
 
 The draws are weighed against the target, as in \code{\link[=importance_sample]{importance_sample()}}. A Pareto \code{k} above 0.7
-means that the approximation misses part of the target, and gives a warning. Below that,
-\code{correct = TRUE} removes most of the approximation's error. But \code{k} is estimated from the draws,
-so a long tail that none of them reached can still bias the result.
+means that the approximation misses part of the target, and gives a warning.
+
+\code{correct = TRUE} gives weighted draws of the target itself. The normal would be a poor proposal
+for that, since most targets have longer tails. So up to eight pilot rounds move it to the
+target's mean and covariance, and a quarter of the draws come from t distributions around it.
+\code{pareto_k} is then that of this mixture. An error that your function raises at a draw from a t
+counts as zero density. Weights cannot supply a mode, or a far ridge, that no draw reached.
 }
 
 \section{How the bound is maximised}{

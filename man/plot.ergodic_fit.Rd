@@ -44,6 +44,7 @@ Inside a loop or a function, \code{print()} it. \code{plot_fits()} sets several 
    \code{"weights"} \tab A histogram of the weights. \tab a fit with \code{weighted} draws \cr
    \code{"tolerance"} \tab The estimates at narrower tolerances. \tab \code{\link[=abc_rejection]{abc_rejection()}}, \code{\link[=abc_smc]{abc_smc()}} \cr
    \code{"stages"} \tab The tolerances or temperatures used. \tab \code{\link[=abc_smc]{abc_smc()}}, \code{\link[=smc]{smc()}}, \code{\link[=tempering]{tempering()}} \cr
+   \code{"elbo"} \tab The bound after each step of its search. \tab \code{\link[=variational]{variational()}} \cr
    \code{"paths"} \tab Trajectories of the state. \tab \code{\link[=pmmh]{pmmh()}} with \code{trajectories} \cr
 }
 

@@ -37,7 +37,8 @@ An \code{ergodic_sbc}: a list of
 \item \code{ranks}: a matrix of ranks from 0 to \code{max_rank}, with a row for each replication and a column
 for each variable.
 \item \code{p_value}: for each variable, that of the test of uniformity.
-\item \code{warned}: for each replication, whether its sampler gave a warning, which is not shown.
+\item \code{warned}: for each replication, whether its run had a problem that samplers warn of (see
+\link{diagnostics}). The warnings are not shown.
 \item \code{max_rank} and \code{seed}.
 }
 }
@@ -48,12 +49,24 @@ the prior, the likelihood, the simulator and the sampler all agree, the ranks ar
 }
 \details{
 Ranks need draws that are nearly independent. So they are taken evenly from the whole run, and a
-run with too small an effective sample size is repeated with more thinning, up to 64 times as
-much. Ties are broken at random. The test is Neyman's smooth test with four terms, which is most
-sensitive to a posterior that is shifted, too wide or too narrow.
+run that is worth fewer than \code{max_rank} independent draws is made again with four times the
+thinning, until it is up to 64 times as long as the sampler would make it. Ties are broken at
+random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
+that is shifted, too wide or too narrow.
 
 Uniform ranks do not prove a model right: a fit that ignores the data passes too.
 }
+\section{Speed}{
+
+With \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}} or a random walk of \code{\link[=mh]{mh()}} as \code{sampler}, everything is compiled
+once, and replications run on all \code{cores}. Unless you give \code{draws}, the first run of each keeps
+about four for each rank, and at least 100 a chain.
+
+Any other \code{sampler} is called from R for each replication, which takes some milliseconds more.
+So are those four if the fake data are not plain numbers of a fixed shape, or if the model
+compiles only with constant data. Either way, a \code{\link[future:plan]{future::plan()}} shares out the replications.
+}
+
 \examples{
 model <- bayes_model(
   function(mu, y) dnorm(y, mu, log = TRUE), function(mu) dnorm(mu, log = TRUE),

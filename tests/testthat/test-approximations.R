@@ -111,3 +111,51 @@ test_that("cavi() reaches the fixed point, and traces the bound", {
   expect_true(cavi(list(a = function(a) a / 2), list(a = 1))$converged)
   expect_abort(cavi(list(a = function(a) rnorm(1, a)), list(a = 1)), "argument", "gibbs")
 })
+
+test_that("corrected draws reach a long tail, and their errors cover the exact mean", {
+  seeds <- 1:25
+  for (method in c(laplace_approx, variational)) {
+    errors <- sapply(skewed_targets(), corrected_errors, method = method, seeds, draws = 2000)
+    expect_gte(sum(abs(errors) < 2), qbinom(1e-3, length(errors), 0.95))
+    expect_within_errors(colMeans(errors), 0, 1 / sqrt(length(seeds)))
+  }
+})
+
+test_that("correcting keeps most draws of a wide normal, and mends a factorised one", {
+  wide <- laplace_approx(function(x) -sum(x^2) / 2, rep(1, 200), correct = TRUE, seed = 1)
+  expect_gt(wide$ess, 0.8 * 4000)
+
+  run <- function(...) variational(tilted, c(0, 0), seed = 1, ...)
+  expect_silent(fit <- run(correct = TRUE, cores = 2))
+  expect_identical(fit$weighted, run(correct = TRUE, cores = 1)$weighted)
+  expect_identical(fit$elbo, suppressWarnings(run())$elbo)
+  product <- expected_value(fit, function(x) (x[1] - 1) * (x[2] - 2))
+  expect_within_errors(product$estimate, 0.9, product$mcse)
+  expect_within_errors(fit$log_evidence, 3, fit$log_evidence_se)
+})
+
+test_that("an error far out in the added tails is zero density, and one nearer in is raised", {
+  for (engine in c("auto", "R")) {
+    run <- function(limit) {
+      fenced <- function(x) if (abs(x) > limit) stop("outside") else -x^2 / 2
+      laplace_approx(fenced, 0.1, correct = TRUE, engine = engine, draws = 1000, seed = 1)
+    }
+    expect_true(any(weighted_column(run(7)$weighted, 2) == -Inf))
+    expect_error(run(2.5), "outside")
+  }
+})
+
+test_that("variational() keeps the history of its bound, and plots it", {
+  fit <- variational(tilted, c(-50, 50), family = "fullrank", seed = 1)
+  history <- fit$elbo_history
+  expect_equal(history$elbo[nrow(history)], 3, tolerance = 1e-4)
+  expect_true(all(diff(history$elbo) > 0 | diff(history$draws) > 0))
+  shown <- plot(fit, "elbo")$data
+  expect_identical(shown$elbo, utils::tail(history$elbo, nrow(shown)))
+  expect_lt(nrow(shown), nrow(history))
+
+  fit$elbo_history <- NULL
+  expect_output(print(fit), "variational")
+  expect_s3_class(plot(fit), "ggplot")
+  expect_error(plot(fit, "elbo"), "variational()", fixed = TRUE, class = "ergodic_error")
+})

@@ -1,11 +1,3 @@
-observed <- c(-0.6, 0.2, 1.1, 0.4, 2.0, -0.1, 0.9, 0.5)
-normal_model <- function(sd = 1) {
-  bayes_model(
-    function(mu, y) dnorm(y, mu, sd, log = TRUE), function(mu) dnorm(mu, log = TRUE),
-    draw_prior = function() list(mu = rnorm(1)), data = list(y = observed)
-  )
-}
-
 test_that("two MCSEs cover the exact value, for each kind of draws", {
   seeds <- 1:80
   for (sampler in gamma_samplers(2000)) {
@@ -52,15 +44,16 @@ test_that("an event that is never seen warns, with an upper bound", {
 })
 
 test_that("generate_draws() keeps the layout, and predicts with noise of its own", {
-  fit <- nuts(normal_model(), seed = 1)
+  fit <- nuts(normal_mean_model(), seed = 1)
   more <- generate_draws(
     fit, function(mu, y, shift) list(gap = mu - mean(y), new = rnorm(2, mu + shift)),
     data = list(shift = 0:1), seed = 1
   )
   expect_identical(posterior::variables(more), c("gap", "new[1]", "new[2]"))
-  expect_equal(unclass(more)[, , 1], unclass(fit$draws)[, , 1] - mean(observed))
+  expect_equal(unclass(more)[, , 1], unclass(fit$draws)[, , 1] - mean(normal_sample))
   predicted <- new_fit(more, "", "R")
-  expect_moments(predicted, sum(observed) / 9 + c(-mean(observed), 0, 1), sqrt(1 / 9 + c(0, 1, 1)))
+  means <- sum(normal_sample) / 9 + c(-mean(normal_sample), 0, 1)
+  expect_moments(predicted, means, sqrt(1 / 9 + c(0, 1, 1)))
 
   fit <- monte_carlo(2000, function() rnorm(1), seed = 1)
   sums <- generate_draws(fit, function(x) x + rnorm(1), seed = 1)
@@ -77,15 +70,19 @@ test_that("a simulation's results reach `f` in their own shapes", {
   fit <- monte_carlo(20, function() c(a = runif(1), b = runif(1)), seed = 1)
   expect_equal(c(generate_draws(fit, function(b) b)), as.matrix(fit)[, "b"])
   expect_equal(c(generate_draws(fit, function(p) p["b"])), as.matrix(fit)[, "b"])
+  fit <- monte_carlo(20, function() runif(1), seed = 1)
+  expect_identical(expected_value(fit, function(x) c(mean = x, b = x^2))$variable, c("mean", "b"))
+  fit <- monte_carlo(20, function() c(value = runif(1)), seed = 1)
+  expect_equal(c(generate_draws(fit, function(p) p["value"])), c(as.matrix(fit)))
   expect_abort(generate_draws(as.matrix(fit), identity), "argument", "`fit`")
 })
 
 test_that("loo() is right, compares models, and uses the data of the fit", {
-  result <- loo::loo(nuts(normal_model(), seed = 1))
-  exact <- dnorm(observed, (sum(observed) - observed) / 8, sqrt(1 + 1 / 8), log = TRUE)
+  result <- loo::loo(nuts(normal_mean_model(), seed = 1))
+  y <- normal_sample
+  exact <- dnorm(y, (sum(y) - y) / 8, sqrt(1 + 1 / 8), log = TRUE)
   expect_within_errors(result$pointwise[, "elpd_loo"], exact, result$pointwise[, "mcse_elpd_loo"])
 
-  y <- observed
   wide <- bayes_model(function(mu) dnorm(y, mu, 5, log = TRUE), function(mu) -mu^2 / 2, init = 0)
   fit <- laplace_approx(wide, seed = 1)
   y <- y[1:3]
@@ -96,35 +93,31 @@ test_that("loo() is right, compares models, and uses the data of the fit", {
   expect_abort(loo::loo(laplace_approx(summed)), "output", "sum()")
 })
 
-test_that("sbc() passes a right model and fails a wrong one", {
-  run <- function(sd) {
-    sbc(normal_model(), function(mu, y) list(y = rnorm(length(y), mu, sd)),
-        chains = 1, warmup = 100, draws = 600, replications = 50, seed = 1)
-  }
-  right <- run(1)
-  expect_identical(dimnames(right$ranks), list(NULL, "mu"))
-  expect_true(all(right$ranks %in% 0:99))
-  expect_gt(right$p_value, 1e-3)
-  expect_output(print(run(3)), "`mu` are not uniform")
-  expect_abort(sbc(normal_model(), function(mu) rnorm(8, mu)), "output", "named list")
-  expect_abort(sbc(normal_model(), function(mu) list(z = mu)), "unused_data", "`z`")
-})
-
-test_that("sbc() thins a slow chain, and breaks ties at random", {
-  thinnings <- numeric()
-  slow <- function(model, thin = 1) {
-    thinnings <<- c(thinnings, thin)
-    mh(model, proposal_sd = 0.1, chains = 1, draws = 200, warmup = 0, thin = thin, cores = 1)
-  }
-  sbc(normal_model(), function(mu) list(y = rnorm(8, mu)),
-      sampler = slow, replications = 10, max_rank = 49, seed = 1)
-  expect_gte(max(thinnings), 16)
-
-  coin <- bayes_model(
-    function(k, y) 0, function(k) 0,
-    draw_prior = function() rbinom(1, 1, 0.5), data = list(y = 0)
+test_that("loo() gives all that loo gives for the matrix of terms", {
+  y <- c(normal_sample, 9)
+  # The last term is far out, and one more never moves.
+  model <- bayes_model(function(mu) c(dnorm(y, mu, log = TRUE), -1), function(mu) 0, init = 0)
+  fits <- list(
+    mh(model, seed = 1), nuts(model, chains = 1, draws = 500, seed = 1),
+    laplace_approx(model, draws = 200, seed = 1), laplace_approx(model, draws = 50, seed = 1)
   )
-  exact <- function(model) monte_carlo(99, function() c(k = rbinom(1, 1, 0.5)), engine = "R")
-  ties <- sbc(coin, function(k) list(y = 0), sampler = exact, replications = 100, seed = 1)
-  expect_gt(ties$p_value, 1e-3)
+  for (fit in fits) {
+    terms <- cbind(t(dnorm(y, matrix(as.matrix(fit), 9, length(fit$draws), TRUE), log = TRUE)), -1)
+    efficiency <- rep(1, 10)
+    if (is_markov(fit)) {
+      efficiency[1:9] <- loo::relative_eff(array(exp(terms), c(dim(fit$draws)[1:2], 9)))
+    }
+    for (save_psis in c(TRUE, FALSE)) {
+      got <- evaluate_promise(loo::loo(fit, save_psis = save_psis))
+      want <- evaluate_promise(loo::loo(terms, r_eff = efficiency, save_psis = save_psis))
+      # Later versions of loo approximate the same error by another formula.
+      errors <- want$result$pointwise[, "mcse_elpd_loo"]
+      expect_equal(got$result$pointwise[1:8, "mcse_elpd_loo"], errors[1:8], tolerance = 0.02)
+      if (packageVersion("loo") >= "2.7") got$result$pointwise[, "mcse_elpd_loo"] <- errors
+      expect_equal(unclass(got$result), unclass(want$result))
+      expect_identical(class(got$result), class(want$result))
+      expect_identical(got$warnings, want$warnings)
+    }
+  }
+  expect_s3_class(suppressWarnings(loo::loo(fits[[1]], is_method = "tis")), "tis_loo")
 })

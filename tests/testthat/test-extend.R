@@ -268,7 +268,8 @@ test_that("a future plan changes where the work is done, and not its results", {
         mh(signed("chain", function(mu) density(mu) + runif(1)), 0, draws = 20, seed = 1),
         abc_rejection(signed("abc", simulate), y, draw, 3, draws = 30, seed = 1),
         abc_smc(simulate, y, prior, draw, 2, particles = 100, adjust = TRUE, seed = 1),
-        sbc(model, signed("sbc", fake), sampler = laplace_approx, replications = 10, seed = 1)
+        sbc(model, signed("sbc", fake), sampler = laplace_approx, replications = 10, seed = 1),
+        sbc(model, fake, replications = 20, seed = 1)
       )
     }
     here <- runs()
@@ -284,7 +285,7 @@ test_that("a future plan changes where the work is done, and not its results", {
   })
   expect_identical(lapply(results$there[1:3], essence), lapply(results$here[1:3], essence))
   figures <- function(fit) unclass(fit)[names(fit) != "target"]
-  expect_identical(lapply(results$there[4:6], figures), lapply(results$here[4:6], figures))
+  expect_identical(lapply(results$there[4:7], figures), lapply(results$here[4:7], figures))
   expect_identical(c(results$processes), c(abc = 3L, chain = 3L, sbc = 3L))
   expect_identical(results$error[1], "own")
   expect_identical(dim(results$kept$draws), c(1L, 4L, 1L))

@@ -65,6 +65,27 @@ pub fn read_starts(plan: &Robj, transform: &Transform) -> Result<Vec<Vec<f64>>> 
     positions.collect()
 }
 
+/// A maker of the `n`-dimensional kernel that R describes. Like the next two, any thread may call it.
+pub fn hamiltonians(
+    kernel: &Robj,
+    n: usize,
+    interrupt: &Interrupt,
+) -> impl Fn() -> Hamiltonian + Sync {
+    let (step_size, metric) = (kernel.optional_number("step_size"), read_metric(kernel));
+    let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
+    move || Hamiltonian::new(n, step_size, n_steps, metric.clone(), interrupt.clone())
+}
+
+pub fn no_u_turns(kernel: &Robj, n: usize, interrupt: &Interrupt) -> impl Fn() -> Nuts + Sync {
+    let (target_accept, max_depth) = (kernel.number("target_accept"), kernel.count("max_depth"));
+    move || Nuts::new(n, target_accept, max_depth as u32, interrupt.clone())
+}
+
+pub fn random_walks(kernel: &Robj, n: usize) -> impl Fn() -> Metropolis<RandomWalk> + Sync {
+    let metric = read_metric(kernel);
+    move || Metropolis::new(n, RandomWalk::new(n, metric.clone()))
+}
+
 /// The user's own proposal, from the routines of R's `proposal_routines()`.
 pub struct UserProposal {
     draw: Routine,
@@ -188,18 +209,11 @@ fn rust_run_chains(routines: Robj, constraints: Robj, kernel: Robj, plan: Robj) 
         let transform = read_transform(&constraints);
         let n = transform.dimension();
         match kernel.text("kind").as_str() {
-            "hamiltonian" => run(&density, &transform, &plan, &workers, || {
-                let step_size = kernel.optional_number("step_size");
-                let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
-                Hamiltonian::new(n, step_size, n_steps, read_metric(&kernel), interrupt.clone())
-            }),
-            "nuts" => run(&density, &transform, &plan, &workers, || {
-                let max_depth = kernel.count("max_depth") as u32;
-                Nuts::new(n, kernel.number("target_accept"), max_depth, interrupt.clone())
-            }),
-            "random_walk" => run(&density, &transform, &plan, &workers, || {
-                Metropolis::new(n, RandomWalk::new(n, read_metric(&kernel)))
-            }),
+            "hamiltonian" => {
+                run(&density, &transform, &plan, &workers, hamiltonians(&kernel, n, interrupt))
+            }
+            "nuts" => run(&density, &transform, &plan, &workers, no_u_turns(&kernel, n, interrupt)),
+            "random_walk" => run(&density, &transform, &plan, &workers, random_walks(&kernel, n)),
             _ => run(&density, &transform.clone().only_rejecting(), &plan, &workers, || {
                 Metropolis::new(transform.width(), UserProposal::new(&routines, interrupt))
             }),

@@ -22,7 +22,7 @@ fn split_weights(weighted: &[f64], count: f64) -> (&[f64], &[f64]) {
 fn rust_weigh(weighted: &[f64], count: f64, heaviest: f64) -> Robj {
     respond(|| {
         let (values, log_weights) = split_weights(weighted, count);
-        let positions = weights::heaviest(log_weights, heaviest as usize);
+        let positions = weights::heaviest(log_weights.iter().copied(), heaviest as usize);
         let Weights { log_total, ess } = Weights::of(log_weights);
         Ok(list!(
             log_mean = log_total - count.ln(),

@@ -3,6 +3,7 @@
 mod abc;
 mod abc_search;
 mod approximate;
+mod calibration;
 pub mod chains;
 mod checkpoint;
 mod compile;
@@ -15,6 +16,7 @@ mod evaluate;
 mod filter;
 mod gibbs;
 pub mod host;
+mod leave_out;
 mod modes;
 mod piece;
 mod pmmh;
@@ -32,6 +34,7 @@ extendr_module! {
     use abc;
     use abc_search;
     use approximate;
+    use calibration;
     use chains;
     use compile;
     use diagnostics;
@@ -42,6 +45,7 @@ extendr_module! {
     use filter;
     use gibbs;
     use host;
+    use leave_out;
     use pmmh;
     use replicate;
     use smc;

@@ -13,13 +13,13 @@ use crate::host;
 use crate::routine::{Failure, Routine};
 
 /// How many of a run's draws stand for it.
-const SAMPLE: usize = 256;
+pub const SAMPLE: usize = 256;
 /// No chain has these streams.
 const STREAMS: u64 = 1 << 32;
 
 /// A log density whose errors may count as zero density, for points that no user chose.
-pub struct Lenient {
-    routine: Routine,
+pub struct Lenient<D = Routine> {
+    pub routine: D,
     /// The sites whose failures still end the run, or `None` if all do.
     fatal: Option<Vec<f64>>,
     has_gradient: bool,
@@ -33,7 +33,12 @@ impl Lenient {
         has_gradient: bool,
         interrupt: &Interrupt,
     ) -> Self {
-        let routine = Routine::new(routine, interrupt);
+        Self::around(Routine::new(routine, interrupt), fatal, has_gradient)
+    }
+}
+
+impl<D: Density> Lenient<D> {
+    pub fn around(routine: D, fatal: Option<Vec<f64>>, has_gradient: bool) -> Self {
         Self { has_gradient: has_gradient && routine.has_exact_gradient(), routine, fatal }
     }
 
@@ -49,7 +54,7 @@ impl Lenient {
     }
 }
 
-impl Density for Lenient {
+impl<D: Density> Density for Lenient<D> {
     fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
         let result = self.routine.value(point, rng);
         self.forgive(result)
@@ -127,8 +132,10 @@ impl Exploration {
 
     pub fn search(&mut self) -> Result<Vec<Mode>> {
         let plan = &self.plan;
+        let dimension = self.transform.dimension();
+        let usual = || Effort::share_of(plan.number("spent"), dimension, plan.flag("gradient"));
         let effort = Effort {
-            evaluations: plan.number("evaluations") as u64,
+            evaluations: plan.optional_number("evaluations").map_or_else(usual, |most| most as u64),
             climbs: plan.count("climbs"),
             from_draws: plan.count("from_draws"),
             hints: sample_positions(&plan.numbers("hints"), usize::MAX, &self.transform),

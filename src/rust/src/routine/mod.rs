@@ -99,6 +99,20 @@ impl Routine {
         Ok(value[0])
     }
 
+    /// The value of compiled code, and its gradient in the first of its inputs.
+    #[inline(always)]
+    pub fn differentiate(
+        &mut self,
+        inputs: &[&[f64]],
+        slope: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
+        let Engine::Compiled(code) = &mut self.engine else { unreachable!("the code is compiled") };
+        code.instance
+            .value_and_gradient(inputs, slope, rng)
+            .map_err(|fault| raise(self.source, fault))
+    }
+
     #[inline(never)]
     fn gradient_in_r(&mut self, point: &[f64], gradient: &mut [f64], rng: &mut Rng) -> Result<f64> {
         if !self.has_exact_gradient() {

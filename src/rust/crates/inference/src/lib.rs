@@ -5,6 +5,7 @@
 pub mod abc;
 pub mod approximate;
 mod buffer;
+pub mod calibration;
 mod density;
 pub mod diagnostics;
 pub mod direct;

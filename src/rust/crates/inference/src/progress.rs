@@ -1,6 +1,6 @@
 //! How far a run has come. Algorithms count their steps, and the host's thread reads the count.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ pub struct Reading {
 pub struct Progress {
     /// One less than the power of two that steps are counted in.
     mask: AtomicU64,
+    /// Whether the stage is the whole run, whose parts cannot begin their own.
+    is_whole: AtomicBool,
     stage: Stage,
 }
 
@@ -35,18 +37,33 @@ struct Stage {
 impl Default for Progress {
     fn default() -> Self {
         let plan = Mutex::new(("Running", 0, Instant::now()));
-        Self { mask: AtomicU64::new(u64::MAX), stage: Stage { done: AtomicU64::new(0), plan } }
+        Self {
+            mask: AtomicU64::new(u64::MAX),
+            is_whole: AtomicBool::new(false),
+            stage: Stage { done: AtomicU64::new(0), plan },
+        }
     }
 }
 
 impl Progress {
     /// Starts a stage of this many steps over all threads; 0 if that is not known.
     pub fn begin(&self, name: &'static str, steps: u64) {
+        if self.is_whole.load(Relaxed) {
+            return;
+        }
         let mask = (steps / WRITES_PER_STAGE).next_power_of_two() - 1;
         self.mask.store(if steps == 0 { u64::MAX } else { mask }, Relaxed);
         self.stage.done.store(0, Relaxed);
         *self.stage.plan.lock().unwrap_or_else(PoisonError::into_inner) =
             (name, steps, Instant::now());
+    }
+
+    /// Starts the only stage of a run that is made of smaller runs. Their stages and ticks are
+    /// ignored, so only [`advance`](Self::advance) counts.
+    pub fn begin_whole(&self, name: &'static str, steps: u64) {
+        self.begin(name, steps);
+        self.mask.store(u64::MAX, Relaxed);
+        self.is_whole.store(true, Relaxed);
     }
 
     /// Counts one step, cheaply enough for an inner loop. `index` is the caller's own count of its

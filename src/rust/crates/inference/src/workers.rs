@@ -129,6 +129,12 @@ impl Workers {
         Self { pool: None, interrupt: Interrupt::new(POLLING, poll) }
     }
 
+    /// For a whole run inside one task of this one: it stays on the task's thread, and stops when
+    /// this one does.
+    pub fn within_task(&self) -> Self {
+        Self { pool: None, interrupt: self.interrupt.clone() }
+    }
+
     pub fn interrupt(&self) -> &Interrupt {
         &self.interrupt
     }

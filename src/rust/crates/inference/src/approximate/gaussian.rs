@@ -46,20 +46,26 @@ impl Gaussian {
     #[inline]
     pub fn draw(&self, point: &mut [f64], noise: &mut [f64], rng: &mut Rng) -> f64 {
         fill_normal(noise, rng);
+        self.place(noise, point);
+        -0.5 * squared_norm(noise)
+    }
+
+    /// Fills in the point that this standard noise stands for.
+    #[inline]
+    pub fn place(&self, noise: &[f64], point: &mut [f64]) {
         match &self.factor {
             Factor::Diagonal(scales) => {
-                let terms = self.mean().iter().zip(scales.as_slice()).zip(&*noise);
+                let terms = self.mean().iter().zip(scales.as_slice()).zip(noise);
                 for (value, ((mean, scale), noise)) in point.iter_mut().zip(terms) {
                     *value = mean + scale * noise;
                 }
             }
             Factor::Dense(factor) => {
                 point.copy_from_slice(self.mean());
-                for (axis, noise) in factor.as_slice().chunks_exact(point.len()).zip(&*noise) {
+                for (axis, noise) in factor.as_slice().chunks_exact(point.len()).zip(noise) {
                     point.iter_mut().zip(axis).for_each(|(value, step)| *value += step * noise);
                 }
             }
         }
-        -0.5 * squared_norm(noise)
     }
 }

@@ -1,14 +1,16 @@
 //! Normal approximations to a density on the unconstrained scale, and coordinate ascent.
 
 mod ascent;
+mod defensive;
 mod gaussian;
 mod laplace;
 mod variational;
 
 pub use ascent::{Ascent, ascend};
+pub use defensive::{HeavyNoise, adapt_proposal};
 pub use gaussian::Gaussian;
 pub use laplace::{Laplace, NoPeak, UserMode, laplace, user_mode};
-pub use variational::{Family, Variational, variational};
+pub use variational::{Family, Step, Variational, variational};
 
 use crate::Error;
 

@@ -4,6 +4,8 @@
 //! with no learning rate (Giordano, Ingram and Broderick, 2024). The noise is then replaced by four
 //! times as much, until that no longer moves the answer.
 
+use std::f64::consts::TAU;
+
 use ergodic_math::{Rng, Standard};
 use nalgebra::{DMatrix, DVector};
 
@@ -25,6 +27,14 @@ pub struct Variational {
     pub normal: Gaussian,
     pub converged: bool,
     pub evaluations: u64,
+    pub history: Vec<Step>,
+}
+
+/// The bound after a step uphill, as estimated on this many draws of noise.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub elbo: f64,
+    pub draws: usize,
 }
 
 /// The bound, on one sample of noise.
@@ -35,6 +45,7 @@ struct Bound<'a, D> {
     /// A draw in each column.
     noise: DMatrix<f64>,
     evaluations: u64,
+    history: Vec<Step>,
 }
 
 /// Noise with a mean of exactly zero and a covariance of exactly the identity, or unit variances if
@@ -172,6 +183,18 @@ impl<D: Density + Send> Bound<'_, D> {
         Ok(value)
     }
 
+    /// Adds a value of [`evaluate`](Self::evaluate) to the history, if it is the best on this noise.
+    fn record(&mut self, value: f64) -> f64 {
+        let (n, draws) = self.noise.shape();
+        let elbo = value + 0.5 * n as f64 * (1.0 + TAU.ln());
+        let is_best =
+            self.history.last().is_none_or(|last| last.draws != draws || elbo > last.elbo);
+        if is_best && elbo.is_finite() {
+            self.history.push(Step { elbo, draws });
+        }
+        value
+    }
+
     /// Moves `normal` to the top of the bound. Gives the gain, and whether it got there. The scales
     /// are renewed often at first, while they are far from right.
     fn climb(&mut self, normal: &mut Gaussian) -> Result<(f64, bool)> {
@@ -181,7 +204,9 @@ impl<D: Density + Send> Bound<'_, D> {
         let (mut gain, mut iterations, mut retreats) = (0.0, 15, 0);
         while iterations <= MOST_ITERATIONS {
             let mut change = no_change(normal);
-            let mut objective = |at: &[f64], slope: &mut [f64]| self.evaluate(normal, at, slope);
+            let mut objective = |at: &[f64], slope: &mut [f64]| {
+                self.evaluate(normal, at, slope).map(|value| self.record(value))
+            };
             let climb = maximise(&mut objective, &mut change, iterations, 1e-7)?;
             match climb.ending {
                 Ending::Unbounded => return Err(unbounded()),
@@ -254,7 +279,13 @@ pub fn variational<D: Density + Send>(
         factor: Factor::Diagonal(DVector::repeat(n, FIRST_SCALE)),
         log_volume: n as f64 * FIRST_SCALE.ln(),
     };
-    let mut bound = Bound { densities, workers, noise: balanced_noise(n, 16, rng), evaluations: 0 };
+    let mut bound = Bound {
+        densities,
+        workers,
+        noise: balanced_noise(n, 16, rng),
+        evaluations: 0,
+        history: Vec::new(),
+    };
     bound.climb(&mut normal)?;
 
     let mut count = 64;
@@ -272,7 +303,8 @@ pub fn variational<D: Density + Send>(
         count *= 4;
         if is_settled || !converged || count > most_draws.min(MOST_NOISE / n) {
             let converged = bound.is_level(&normal)? && converged;
-            return Ok(Variational { normal, converged, evaluations: bound.evaluations });
+            let Bound { evaluations, history, .. } = bound;
+            return Ok(Variational { normal, converged, evaluations, history });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use ergodic_math::{Function, simd};
 
-use crate::vector::sum_of;
+use crate::vector::{all_finite, sum_of};
 
 /// Chains of one length, end to end.
 #[derive(Clone)]
@@ -31,7 +31,8 @@ impl Chains {
     /// Whether the values are all the same, or hold NaN.
     pub fn is_degenerate(&self) -> bool {
         let values = &self.values;
-        values.iter().all(|&value| value == values[0]) || values.iter().any(|value| value.is_nan())
+        values.iter().all(|&value| value == values[0])
+            || !all_finite(values) && values.iter().any(|value| value.is_nan())
     }
 
     /// Subtracts each chain's mean from it, and returns the variance of those means.
@@ -44,7 +45,8 @@ impl Chains {
             chain.iter_mut().for_each(|value| *value -= mean);
             first + mean
         });
-        mean_and_variance(&means.collect::<Vec<_>>()).1
+        let means: Vec<_> = means.collect();
+        if means.len() == 1 { 0.0 } else { mean_and_variance(&means).1 }
     }
 
     /// Blom's normal scores of the values' ranks. Ties share their mean rank.

@@ -1,6 +1,7 @@
 //! Methods that need no Markov chain: rejection and importance sampling, and grids.
 
 mod grid;
+pub mod leave_out;
 mod proposals;
 pub mod weights;
 

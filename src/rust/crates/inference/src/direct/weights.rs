@@ -32,14 +32,14 @@ pub fn normalise(log_weights: &[f64], shares: &mut [f64]) {
 }
 
 /// The positions of the `count` largest values, in no order. `count` is positive.
-pub fn heaviest(values: &[f64], count: usize) -> Vec<usize> {
+pub fn heaviest(values: impl Iterator<Item = f64>, count: usize) -> Vec<usize> {
     let prune = |kept: &mut Vec<(f64, usize)>| {
         let least = kept.select_nth_unstable_by(count - 1, |a, b| b.0.total_cmp(&a.0)).1.0;
         kept.truncate(count);
         least
     };
     let (mut kept, mut least) = (Vec::with_capacity(2 * count), f64::NEG_INFINITY);
-    for (position, &value) in values.iter().enumerate() {
+    for (position, value) in values.enumerate() {
         if value > least || position < count {
             kept.push((value, position));
             if kept.len() == 2 * count {
@@ -103,7 +103,7 @@ mod tests {
         sorted.sort_by(f64::total_cmp);
         for count in [1, 37, 800, 1000] {
             let mut found: Vec<f64> =
-                heaviest(&values, count).iter().map(|&at| values[at]).collect();
+                heaviest(values.iter().copied(), count).iter().map(|&at| values[at]).collect();
             found.sort_by(f64::total_cmp);
             assert_eq!(found, sorted[1000 - count..]);
         }

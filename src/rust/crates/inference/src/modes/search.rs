@@ -33,6 +33,15 @@ pub struct Effort {
     pub fits_lone_peak: bool,
 }
 
+impl Effort {
+    /// The `evaluations` for the search that follows every tuned run, which made `spent` itself.
+    pub fn share_of(spent: f64, dimension: usize, has_gradient: bool) -> u64 {
+        let share = (0.03 * spent).max((0.1 * spent).min(1000.0));
+        // Without a compiled gradient, each slope takes two values for each dimension.
+        (if has_gradient { share } else { 2.0 * share / (2 * dimension + 1) as f64 }) as u64
+    }
+}
+
 struct Found {
     peak: Peak,
     is_visited: bool,
