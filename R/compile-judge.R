@@ -48,7 +48,7 @@ trial_points <- function(routine, is_random) {
     if (input$row_count) next
     slot <- input$slot + 1L
     while (length(slices) < slot) slices <- c(slices, list(numeric()))
-    slices[[slot]][places_of(input)] <- as.double(input$example)
+    slices[[slot]][input_places(input)] <- as.double(input$example)
   }
   count <- if (routine$is_slow) 0L else 2L
   near <- lapply(seq_len(count), function(k) nearby(slices, routine, k, !is_random))
@@ -61,7 +61,7 @@ trial_points <- function(routine, is_random) {
 nearby <- function(slices, routine, k, moves = TRUE) {
   for (input in inputs_of(routine$args)) {
     if (input$row_count) next
-    places <- places_of(input)
+    places <- input_places(input)
     x <- slices[[input$slot + 1L]][places]
     share <- spread(places + 7 * k + 3 * input$slot)
     if (!is.null(input$range)) {
@@ -77,7 +77,7 @@ nearby <- function(slices, routine, k, moves = TRUE) {
 }
 
 # Where an input lies in its slice. R holds such a range without writing it out.
-places_of <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
+input_places <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
 
 # Irregular numbers in (0, 1) that take nothing from R's generator.
 spread <- function(index) {
@@ -97,7 +97,7 @@ in_r <- function(routine, slices) {
   values <- lapply(routine$args, fill_inputs, function(input) {
     value <- input$example
     if (!input$row_count) {
-      numbers <- slices[[input$slot + 1L]][places_of(input)]
+      numbers <- slices[[input$slot + 1L]][input_places(input)]
       value <- `attributes<-`(as.vector(numbers, typeof(value)), attributes(value))
     }
     value

@@ -30,7 +30,7 @@ variational(
 \item{...}{With a function, \code{init} and the other arguments of \code{\link[=target]{target()}}. With a target, another
 \code{init} or \code{engine}. Only \code{init} may go without its name.}
 
-\item{correct}{Whether to correct the approximation by Pareto-smoothed importance sampling.}
+\item{correct}{Whether to correct the approximation by importance sampling.}
 
 \item{draws}{The number of independent draws.}
 
@@ -72,7 +72,7 @@ means that the approximation misses part of the target, and gives a warning.
 
 \code{correct = TRUE} gives weighted draws of the target itself. The normal would be a poor proposal
 for that, since most targets have longer tails. So up to eight pilot rounds move it to the
-target's mean and covariance, and a quarter of the draws come from t distributions around it.
+target's mean and covariance, and 20\% to 45\% of the draws come from t distributions around it.
 \code{pareto_k} is then that of this mixture. An error that your function raises at a draw from a t
 counts as zero density. Weights cannot supply a mode, or a far ridge, that no draw reached.
 }
