@@ -60,6 +60,8 @@ bench:
 	$(INSTALL)
 	Rscript bench/versus_cpp.R
 	Rscript bench/simulators.R
+	Rscript bench/cores.R
+	Rscript bench/sizes.R
 	Rscript bench/direct.R
 	Rscript bench/calibration.R
 	Rscript bench/gradients.R $(MODELS)

@@ -39,16 +39,6 @@ cat("SEIR filter, 10,000 particles, 100 days\n")
 print(round(filters, 2))
 cat("Speed-up:", round(filters["cpp", "ms"] / filters["ergodic", "ms"], 2), "\n\n")
 
-on_cores <- function(cores) {
-  function() {
-    run <- timed(particle_filter(seir, cases, params = seir_truth, particles = 1e5, cores = cores))
-    c(ms = 1000 * run$seconds)
-  }
-}
-threads <- medians(on_cores(2), on_cores(1), rounds = 3)
-cat("Its speed-up from a second core, with 100,000 particles and quantiles:",
-    round(threads[2L] / threads[1L], 2), "\n\n")
-
 # The C++ chain has the homework's proposal, and drops its first fiftieth.
 abc_figures <- function(run) {
   ess <- posterior::ess_bulk(run$value)

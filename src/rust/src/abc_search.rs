@@ -58,11 +58,12 @@ fn matrix_of(draws: &[Found], width: usize) -> Result<Robj> {
     into_r((0..width).flat_map(column).collect())
 }
 
-/// What is left of a rejection sampler's `draws` once those beyond `tolerance` are dropped. If that
-/// is none, the nearest hundredth of the simulations stands in.
+/// If none of a rejection sampler's `draws` is within `tolerance`, the nearest hundredth of the
+/// simulations stands in.
 fn within(mut draws: Vec<Found>, tolerance: f64, simulations: u64) -> Vec<Found> {
-    let near = draws.partition_point(|found| found.distance <= tolerance);
-    draws.truncate(if near > 0 { near } else { simulations.div_ceil(100) as usize });
+    if draws.first().is_some_and(|nearest| nearest.distance > tolerance) {
+        draws.truncate(simulations.div_ceil(100) as usize);
+    }
     draws
 }
 

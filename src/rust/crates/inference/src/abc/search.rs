@@ -10,6 +10,8 @@ use crate::{Error, Result, Transform, Workers};
 /// A round of proposals is cut into this many batches. Each has one random stream for its proposals
 /// and another for its simulations, so that the two can be made in different processes.
 const BATCHES: u64 = 64;
+/// Until a simulation is near, the others are kept too. A short first round spares most of that.
+const FIRST_ROUND: u64 = 1 << 12;
 /// This bounds the proposals that wait for a [`Remote`].
 const LONGEST_ROUND: u64 = 1 << 22;
 
@@ -168,9 +170,9 @@ impl<'a, G: Generative + Send> Search<'a, G> {
         })
     }
 
-    /// The first `wanted` simulations within `tolerance`. If the budget runs out, the nearest of
-    /// the others follow, in order of distance. `propose` fills in a candidate, and says whether
-    /// the prior allows it. Memory grows only with `wanted`.
+    /// The first `wanted` simulations within `tolerance`, or as many as the budget allows. If there
+    /// are none, the nearest stand in, in order of distance. `propose` fills in a candidate, and
+    /// says whether the prior allows it. Memory grows only with `wanted`.
     pub(super) fn nearest(
         &mut self,
         wanted: usize,
@@ -179,25 +181,34 @@ impl<'a, G: Generative + Send> Search<'a, G> {
     ) -> Result<Vec<Found>> {
         let (mut kept, mut tried) = (Vec::<Found>::new(), 0);
         loop {
-            let near = kept.partition_point(|found| found.distance <= tolerance);
+            let is_near = |found: &Found| found.distance <= tolerance;
+            let near = if kept.first().is_some_and(is_near) { kept.len() } else { 0 };
             if near == wanted || self.left() == 0 {
                 return Ok(kept);
             }
             // Enough to finish at the rate so far. Growth is limited, as that rate may be luck.
             let needed = (wanted - near) as f64 * tried as f64 / near as f64;
-            let size = if tried == 0 { wanted as u64 } else { (needed as u64).min(2 * tried) };
+            let first = (wanted as u64).min(FIRST_ROUND);
+            let size = if tried == 0 { first } else { (needed as u64).min(2 * tried) };
             let size = size.clamp(BATCHES, LONGEST_ROUND).min(self.left());
             // A cast takes the NaN of the first round to 0, which is a length not yet known.
             self.workers.progress().begin("Searching", (needed as u64).min(self.left()));
-            let cut = kept.get(wanted - 1).map(|last| last.distance);
+            let cut = match near {
+                0 => kept.get(wanted - 1).map(|last| last.distance),
+                _ => Some(tolerance.next_up()).filter(|cut| cut.is_finite()),
+            };
             for batch in self.round(size, cut, &propose)? {
                 self.simulations += batch.simulations;
                 self.undefined += batch.undefined;
                 kept.extend(batch.found);
             }
             (tried, self.proposals) = (tried + size, self.proposals + size);
-            // The sort is stable, so ties go to the earlier simulation, whatever its parameters.
-            kept.sort_by(|a, b| a.distance.max(tolerance).total_cmp(&b.distance.max(tolerance)));
+            if kept.iter().any(is_near) {
+                kept.retain(is_near);
+            } else {
+                // The sort is stable, so ties go to the earlier simulation, whatever its parameters.
+                kept.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+            }
             kept.truncate(wanted);
         }
     }
