@@ -123,21 +123,24 @@ tally_abc <- function(fit) {
 
 check_abc <- function(job, run) check_fit(run, job$kernel$kind)
 
-# Doubles the run and its thinning until every variable has an effective sample size of `wanted`, or
-# the budget might not last.
+# Multiplies the run and its thinning by powers of two, until every variable has an effective sample
+# size of `wanted` or the budget might not last.
 sample_until_adequate <- function(job, wanted = 1000) {
-  affordable <- function(fit) min(chain_totals(fit, "left")) %/% fit$thin
-  # What warm-up leaves of the budget is known only after a first piece.
-  fit <- run_job(with_draws(job, 1))
-  draws <- min(max(1000, ceiling(4000 / job$plan$chains)), 1 + affordable(fit))
-  if (draws > 1) fit <- continue_chains(fit, job, draws - 1)
+  quarter <- job$plan$budget %/% 4
+  draws <- max(min(max(1000, ceiling(4000 / job$plan$chains)), quarter %/% job$plan$thin), 1)
+  # Warm-up must leave enough for the first draws.
+  first <- with_draws(job, draws)
+  first$plan$budget <- job$plan$budget - min(draws * job$plan$thin, quarter)
+  fit <- run_job(first)
   repeat {
     ess <- unwrap(rust_least_ess(fit$draws, draws, job$plan$chains))
-    if (ess >= wanted || affordable(fit) < draws) break
+    affordable <- min(chain_totals(fit, "left")) %/% (draws * fit$thin)
+    if (ess >= wanted || affordable < 1) break
+    factor <- 2^floor(log2(min(max(wanted / ess, 2), 1 + affordable, 16)))
     attributes <- attributes(fit$draws)
-    fit <- continue_chains(fit, job, draws)
-    fit$draws <- `attributes<-`(unclass(fit$draws)[c(FALSE, TRUE)], attributes)
-    fit$thin <- job$plan$thin <- 2 * fit$thin
+    fit <- continue_chains(fit, job, (factor - 1) * draws)
+    fit$draws <- `attributes<-`(.subset(fit$draws, seq_len(factor) == factor), attributes)
+    fit$thin <- job$plan$thin <- factor * fit$thin
   }
   if (ess < wanted) {
     warn(
