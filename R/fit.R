@@ -63,9 +63,10 @@ fit_draws <- function(fit) {
 #'
 #' @param x,object A fit.
 #' @param rows The most variables to print.
-#' @param row.names,optional Ignored.
+#' @param row.names A different name for each row, if wanted.
+#' @param optional Ignored.
 #' @param ... For `summary()`, what [posterior::summarise_draws()] should compute in place of the
-#'   defaults. Otherwise unused.
+#'   defaults. `print()` ignores them, and the other methods refuse them.
 #' @return `summary()` gives a data frame with a row for each variable: its mean, standard deviation
 #'   and three quantiles, the Monte Carlo standard error of each, R-hat and the effective sample
 #'   sizes, all as the posterior package defines them. `print()` ends each estimate at the first
@@ -141,8 +142,27 @@ summary.ergodic_fit <- function(object, ...) {
   if (!...length()) {
     return(summarise_fit(object))
   }
+  check_summaries(list(...))
   table <- posterior::summarise_draws(fit_draws(object), ...)
   list2DF(lapply(table, function(column) as.vector(unclass(column))))
+}
+
+# Names that start with a dot are posterior's own options.
+check_summaries <- function(summaries) {
+  is_summary <- function(x) {
+    is_name <- is.character(x) && isTRUE(nzchar(x, keepNA = TRUE))
+    is_known <- is_name && exists(x, asNamespace("posterior"), mode = "function")
+    is_known || is.function(x) || inherits(x, "formula")
+  }
+  names <- names(summaries) %||% character(length(summaries))
+  for (given in summaries[!startsWith(names, ".")]) {
+    if (!all(vapply(c(given), is_summary, NA))) {
+      abort(
+        "argument", "Each summary must be a function, its name or a formula, not ", describe(given),
+        ".\nUse, say, `summary(fit, \"mean\", ~quantile(.x, c(0.1, 0.9)))`."
+      )
+    }
+  }
 }
 
 # In the order that Rust's `rust_summarise()` gives them.
@@ -168,6 +188,7 @@ summarise_fit <- function(fit, rows = Inf) {
 #' @rdname ergodic_fit
 #' @export
 as.matrix.ergodic_fit <- function(x, ...) {
+  check_no_options(...)
   draws <- fit_draws(x)
   size <- dim(draws)
   attributes(draws) <- list(
@@ -178,24 +199,57 @@ as.matrix.ergodic_fit <- function(x, ...) {
 
 #' @rdname ergodic_fit
 #' @export
+as.array.ergodic_fit <- function(x, ...) {
+  check_no_options(...)
+  unclass(fit_draws(x))
+}
+
+#' @rdname ergodic_fit
+#' @export
 as.data.frame.ergodic_fit <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
   size <- dim(fit_draws(x))
   frame <- as.data.frame(as.matrix(x))
   frame$.chain <- rep(seq_len(size[2L]), each = size[1L])
   frame$.iteration <- rep(seq_len(size[1L]), size[2L])
   frame$.draw <- seq_len(nrow(frame))
+  name_rows(frame, row.names, ...)
+}
+
+# For methods of `as.data.frame()`, to which `data.frame()` passes `stringsAsFactors`.
+name_rows <- function(frame, names, ..., stringsAsFactors) { # nolint: object_name_linter.
+  check_no_options(...)
+  if (!is.null(names)) {
+    if (!is.atomic(names) || length(names) != nrow(frame) || anyNA(names) || anyDuplicated(names)) {
+      abort_argument("row.names", count_of(nrow(frame), "different name"), names)
+    }
+    rownames(frame) <- as.character(names)
+  }
   frame
+}
+
+# Other packages' conversions take such options as `pars`. To ignore one would give every variable
+# where a few were meant.
+check_no_options <- function(...) {
+  if (...length()) {
+    abort(
+      "unused_argument", code(c(setdiff(...names(), c("", NA)), "...")[1L]), " is not used.\n",
+      "Convert the whole result, and then take the part that you want."
+    )
+  }
 }
 
 # R registers the methods below when their packages load, which ours need not wait for.
 
 #' @rawNamespace S3method(posterior::as_draws, ergodic_fit)
-as_draws.ergodic_fit <- function(x, ...) fit_draws(x) # nolint: object_name_linter.
+as_draws.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
+  check_no_options(...)
+  fit_draws(x)
+}
 
 #' @exportS3Method coda::as.mcmc.list
 as.mcmc.list.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
   size <- dim(fit_draws(x))
-  values <- as.matrix(x)
+  values <- as.matrix(x, ...)
   thin <- x$thin %||% 1
   coda::mcmc.list(lapply(seq_len(size[2L]), function(chain) {
     rows <- (chain - 1L) * size[1L] + seq_len(size[1L])
@@ -205,9 +259,26 @@ as.mcmc.list.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
 
 #' @exportS3Method coda::as.mcmc
 as.mcmc.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
-  chains <- as.mcmc.list.ergodic_fit(x)
+  chains <- as.mcmc.list.ergodic_fit(x, ...)
   if (length(chains) > 1L) {
     abort("argument", "An `mcmc` object holds one chain.\nUse `coda::as.mcmc.list()`.")
   }
   chains[[1L]]
+}
+
+#' @rawNamespace S3method(bayesplot::rhat, ergodic_fit)
+rhat.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
+  summary_column(object, "rhat", pars, ...)
+}
+
+#' @exportS3Method bayesplot::neff_ratio
+neff_ratio.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
+  summary_column(object, "ess_bulk", pars, ...) / prod(dim(object$draws)[1:2])
+}
+
+summary_column <- function(fit, column, variables, ...) {
+  check_no_options(...)
+  variables <- choose_variables(fit_variables(fit), variables, Inf)
+  table <- summarise_fit(fit)
+  structure(table[[column]], names = table$variable)[variables]
 }

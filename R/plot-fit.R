@@ -26,13 +26,17 @@
 #'
 #' @section Large fits:
 #' Unless you choose `variables`, a plot shows the first 12, or 4 for `"pairs"` and 1,000 for
-#' `"intervals"`, and its caption says so. A long trace keeps the lowest and highest draw of each
-#' short stretch, so no spike is lost. A scatter plot shows 2,000 evenly spaced draws, and up to
-#' 2,000 divergent ones. A histogram leaves out far outliers, up to 0.5% at each end, and says so.
+#' `"intervals"`, and its caption says so. Names of whole parameters give up to three times as
+#' many; to see more, give each variable's name or position.
+#'
+#' A long trace keeps the lowest and highest draw of each short stretch, so no spike is lost. A
+#' scatter plot shows 2,000 evenly spaced draws, and up to 2,000 divergent ones. A histogram leaves
+#' out far outliers, up to 0.5% at each end, and says so.
 #'
 #' @section bayesplot:
-#' Its `mcmc_*()` functions take a fit as it is, through `as.array()`. So do
-#' `bayesplot::nuts_params()` and `bayesplot::log_posterior()`, for a fit from [nuts()].
+#' Its `mcmc_*()` functions take a fit as it is, through `as.array()`. So do its
+#' `rhat()` and `neff_ratio()`, which uses the bulk effective size, and for a fit from [nuts()] its
+#' `nuts_params()` and `log_posterior()`.
 #'
 #' @param x,object An [ergodic_fit].
 #' @param fits A named list of fits, which all have the `variables` that are plotted.
@@ -80,10 +84,6 @@ plot_fits <- function(fits, type = NULL, variables = NULL, ...) {
   type <- check_choice(type %||% default_plot_type(fits, variables), "type", names(draws_plots()))
   draws_plots()[[type]](fits, variables, ...)
 }
-
-#' @rdname ergodic_fit
-#' @export
-as.array.ergodic_fit <- function(x, ...) unclass(fit_draws(x))
 
 # Each takes a named list of fits, the `variables` asked for, and its own options.
 draws_plots <- function() {

@@ -38,14 +38,16 @@ value_label <- function(data) {
 }
 
 # The names among `available` that a user asks for, or else the first `usual`, with a "caption" that
-# says so.
+# says so. Whole parameters may stand for hundreds, so they give at most three times as many.
 choose_variables <- function(available, variables, usual = usual_panels) {
-  if (is.null(variables)) {
-    count <- length(available)
-    caption <- if (count > usual) {
-      paste0("Showing ", format_count(usual), " of ", count_of(count, "variable"), ".")
+  first <- function(names, most) {
+    caption <- if (length(names) > most) {
+      paste0("Showing ", format_count(most), " of ", count_of(length(names), "variable"), ".")
     }
-    return(structure(available[seq_len(min(count, usual))], caption = caption))
+    structure(names[seq_len(min(length(names), most))], caption = caption)
+  }
+  if (is.null(variables)) {
+    return(first(available, usual))
   }
   if (is.numeric(variables) && length(variables) && all(variables %in% seq_along(available))) {
     return(unique(available[variables]))
@@ -62,7 +64,7 @@ choose_variables <- function(available, variables, usual = usual_panels) {
     )
   }
   called <- function(name) available[available == name | parameters == name]
-  unique(unlist(lapply(variables, called)))
+  first(unique(unlist(lapply(variables, called))), max(3L * usual, length(variables)))
 }
 
 fit_variables <- function(fit) dimnames(fit_draws(fit))[[3L]]

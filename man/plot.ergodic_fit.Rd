@@ -59,15 +59,19 @@ widen \code{limits} to look for one.
 \section{Large fits}{
 
 Unless you choose \code{variables}, a plot shows the first 12, or 4 for \code{"pairs"} and 1,000 for
-\code{"intervals"}, and its caption says so. A long trace keeps the lowest and highest draw of each
-short stretch, so no spike is lost. A scatter plot shows 2,000 evenly spaced draws, and up to
-2,000 divergent ones. A histogram leaves out far outliers, up to 0.5\% at each end, and says so.
+\code{"intervals"}, and its caption says so. Names of whole parameters give up to three times as
+many; to see more, give each variable's name or position.
+
+A long trace keeps the lowest and highest draw of each short stretch, so no spike is lost. A
+scatter plot shows 2,000 evenly spaced draws, and up to 2,000 divergent ones. A histogram leaves
+out far outliers, up to 0.5\% at each end, and says so.
 }
 
 \section{bayesplot}{
 
-Its \verb{mcmc_*()} functions take a fit as it is, through \code{as.array()}. So do
-\code{bayesplot::nuts_params()} and \code{bayesplot::log_posterior()}, for a fit from \code{\link[=nuts]{nuts()}}.
+Its \verb{mcmc_*()} functions take a fit as it is, through \code{as.array()}. So do its
+\code{rhat()} and \code{neff_ratio()}, which uses the bulk effective size, and for a fit from \code{\link[=nuts]{nuts()}} its
+\code{nuts_params()} and \code{log_posterior()}.
 }
 
 \examples{

@@ -188,10 +188,21 @@ test_that("a plot that cannot be made says why", {
   refused(plot_fits(list(a = pair_fit, b = fit_of(1))), "in common")
 })
 
+test_that("a whole parameter gives a legible number of panels, and chosen variables give all", {
+  fit <- monte_carlo(5, function() list(z = rnorm(50)), seed = 1)
+  whole <- plot(fit, "hist", "z")
+  expect_identical(nlevels(whole$data$variable), 36L)
+  expect_match(whole$labels$caption, "36 of 50")
+  expect_identical(nlevels(plot(fit, "hist", paste0("z[", 1:50, "]"))$data$variable), 50L)
+})
+
 test_that("bayesplot takes a fit", {
   skip_if_not_installed("bayesplot")
   medians <- bayesplot::mcmc_intervals_data(pair_fit)$m
   expect_equal(medians, summary(pair_fit)$median)
   trace <- bayesplot::mcmc_trace(pair_fit, "b")
   expect_identical(trace$data$value, as.matrix(pair_fit)[, "b"])
+  b <- unclass(pair_fit$draws)[, , "b"]
+  expect_equal(bayesplot::rhat(pair_fit, "b"), c(b = posterior::rhat(b)))
+  expect_equal(bayesplot::neff_ratio(pair_fit)[["b"]], posterior::ess_bulk(b) / length(b))
 })
