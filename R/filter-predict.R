@@ -59,7 +59,7 @@ fitted.ergodic_filter <- function(object, ..., probs = object$settings$probs, co
 simulate.ergodic_filter <- function(object, nsim = 1, seed = NULL, ..., horizon = 1, data = list(),
                                     cores = NULL) {
   check_dots_empty(...)
-  nsim <- check_count(nsim, "nsim")
+  nsim <- check_particles(nsim, "nsim")
   job <- following_job(object, unobserved(horizon, "horizon", object$y), data)
   seed <- resolve_seed(seed)
   # Paths that start from one particle must still part, so each gets a particle of its own.
@@ -76,7 +76,7 @@ simulate.ergodic_filter <- function(object, nsim = 1, seed = NULL, ..., horizon 
 simulate.ergodic_state_space <- function(object, nsim = 1, seed = NULL, ..., times,
                                          params = list(), engine = NULL, cores = NULL) {
   check_dots_empty(...)
-  nsim <- check_count(nsim, "nsim")
+  nsim <- check_particles(nsim, "nsim")
   if (missing(times)) abort("argument", "`times` is missing.\nGive the length of each path.")
   settings <- filter_settings(max(nsim, few_particles), 0, "systematic")
   settings$engine <- check_engine(engine %||% object$engine)

@@ -67,7 +67,9 @@ print.ergodic_filter <- function(x, ...) {
 }
 
 #' @export
-as.data.frame.ergodic_filter <- function(x, ...) x$states
+as.data.frame.ergodic_filter <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
+  name_rows(x$states, row.names, ...)
+}
 
 warn_of_failed_particles <- function(run, particles, times) {
   # With few particles, one of them often has half the weight by chance.

@@ -17,6 +17,8 @@
 #' @rawNamespace S3method(loo::loo, ergodic_fit)
 loo.ergodic_fit <- function(x, ..., save_psis = FALSE, # nolint: object_name_linter.
                             cores = getOption("mc.cores", 1)) {
+  save_psis <- check_flag(save_psis, "save_psis")
+  if (!missing(cores)) cores <- check_count(cores, "cores")
   if (!inherits(x$target, "ergodic_target") || is.null(x$target$log_lik)) {
     abort(
       "argument", "The fit's model does not separate its likelihood from its prior.\n",
@@ -44,7 +46,7 @@ loo.ergodic_fit <- function(x, ..., save_psis = FALSE, # nolint: object_name_lin
     terms <- matrix(terms, count)
     return(loo::loo(terms, ..., r_eff = efficiency, save_psis = save_psis, cores = cores))
   }
-  loo_from_tails(terms, tails, efficiency, check_flag(save_psis, "save_psis"), cores)
+  loo_from_tails(terms, tails, efficiency, save_psis, cores)
 }
 
 # The `lengths` of the tails that loo smooths, and in each column of `places`, the positions in

@@ -71,10 +71,12 @@ trajectory_table <- function(fit, columns) {
 
 #' @exportS3Method bayesplot::nuts_params
 nuts_params.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
+  check_no_options(...)
   trajectory_table(object, pars %||% setdiff(names(object$trajectories), "lp__"))
 }
 
 #' @exportS3Method bayesplot::log_posterior
 log_posterior.ergodic_fit <- function(object, ...) { # nolint: object_name_linter.
+  check_no_options(...)
   trajectory_table(object, "lp__")[c("Chain", "Iteration", "Value")]
 }

@@ -218,10 +218,17 @@ new_filter <- function(job, run) {
 filter_settings <- function(particles, resample_below, resampling) {
   schemes <- c("systematic", "stratified", "residual", "multinomial")
   list(
-    particles = check_count(particles, "particles"),
+    particles = check_particles(particles, "particles"),
     resample_below = check_number(resample_below, "resample_below", 0, 1),
     resampling = check_choice(resampling, "resampling", schemes)
   )
+}
+
+# R may make a few numbers for each particle before the size of a state is known.
+check_particles <- function(count, name) {
+  count <- check_count(count, name)
+  check_result_size(7 * count, paste0("Use a smaller ", code(name), "."))
+  count
 }
 
 check_probs <- function(probs) {
@@ -251,6 +258,6 @@ check_filter_size <- function(plan) {
   width <- length(plan$variables)
   past <- if (plan$trajectories > 0 && plan$resample_below == 0) plan$times else 0
   values <- plan$particles * (3 * width + 4 + (2 * length(plan$keep) + past) * (width + 2)) +
-    2 * plan$trajectories * plan$times * width
-  check_result_size(values, "Use fewer `particles` or `trajectories`, or `keep` fewer times.")
+    (2 * plan$trajectories + 3 * (4 + length(plan$probs))) * plan$times * width
+  check_result_size(values, "Use fewer `particles`, `trajectories` or times, or `keep` fewer.")
 }

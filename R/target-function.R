@@ -41,6 +41,7 @@ density_function <- function(target) {
   compile()
 
   log_density <- function(at, gradient = FALSE) {
+    if (missing(at)) check_given(at, "at", "the parameters' values")
     # Users call this in their own loops, so the usual cases take the shortest way.
     is_flat <- is.double(at) && length(at) == size &&
       (is.null(names(at)) || identical(names(at), own_names))

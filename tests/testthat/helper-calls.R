@@ -20,6 +20,20 @@ call_scope <- function(fault = function(x) 0, engine = "auto") {
       still <- list(draw = function(from) from + 0.1, log_density = function(to, from) 0)
       mh(density, 0, proposal = still, draws = 1, warmup = 0, chains = 1, engine = engine, seed = 1)
     })
+    delayedAssign("trees", nuts(prior, c(0, 0), chains = 1, draws = 20, warmup = 20, seed = 1))
+    delayedAssign("weighed", importance_sample(50, prior, draw, prior, seed = 1))
+    delayedAssign("filter", particle_filter(walk, c(0, 1, 2), particles = 20, keep = 1:2, seed = 1))
+    delayedAssign("ascent", cavi(list(x = function(x) x / 2), list(x = 1), engine = engine))
+    delayedAssign("ranks", {
+      sampler <- function(model) laplace_approx(model, draws = 50, engine = "R")
+      fake <- function(x) list(y = rnorm(1, x))
+      sbc(model, fake, sampler = sampler, replications = 10, max_rank = 9, seed = 1)
+    })
+    delayedAssign("pointwise", {
+      terms <- function(x, y) dnorm(y, x, log = TRUE)
+      nuts(bayes_model(terms, prior, init = 0, data = list(y = c(0, 1, 0))), draws = 50, seed = 1)
+    })
+    delayedAssign("compiled", as.function(model))
   }))
   scope
 }
@@ -107,7 +121,35 @@ others_table <- list(
   entry(rtruncnormal(2)),
   entry(plot_fits(list(a = fit, b = fit)))
 )
+
+# A call of every S3 method, by its class. Arguments that a method takes through `...` are named.
+generics_table <- list(
+  ergodic_fit = alist(
+    print(fit), summary(fit), as.matrix(fit), as.array(fit), as.data.frame(fit),
+    posterior::as_draws(fit), coda::as.mcmc.list(fit), coda::as.mcmc(trees), loo::loo(pointwise),
+    bayesplot::nuts_params(trees), bayesplot::log_posterior(trees), bayesplot::rhat(fit),
+    bayesplot::neff_ratio(fit),
+    ggplot2::autoplot(fit, type = "trace"), plot(fit, "hist", bins = 5),
+    plot(fit, "acf", lags = 5), plot(trees, "contour", limits = NULL), plot(trees, "pairs"),
+    plot(weighed, "weights", bins = 5)
+  ),
+  ergodic_filter = alist(
+    print(filter), as.data.frame(filter), predict(filter), fitted(filter), simulate(filter),
+    update(filter, y = 1), ggplot2::autoplot(filter, type = "ess"),
+    plot(filter, "particles", time = 2, bins = 5)
+  ),
+  ergodic_state_space = alist(print(walk), simulate(walk, times = 2)),
+  ergodic_target = alist(print(model), as.function(model)),
+  ergodic_cavi = alist(print(ascent), plot(ascent), ggplot2::autoplot(ascent)),
+  ergodic_sbc = alist(print(ranks), plot(ranks), ggplot2::autoplot(ranks))
+)
 # nolint end
+
+bad_values <- list(
+  text = "100%s {x}", na = NA, nan = NaN, null = NULL, empty = numeric(), negative = -1,
+  zero = 0, half = 0.5, infinite = Inf, huge = 1e300, pair = c(2, 3), list = list(list()),
+  factor = factor("a"), environment = emptyenv(), missing = "left out"
+)
 
 names(methods_table) <- vapply(methods_table, function(entry) as.character(entry$call[[1L]]), "")
 names(others_table) <- vapply(others_table, function(entry) as.character(entry$call[[1L]]), "")

@@ -88,12 +88,7 @@ test_that("every method works in a forked child after a threaded run", {
 })
 
 test_that("bad arguments give a classed error or a result", {
-  results <- in_child(c(methods_table, others_table), fn = function(table) {
-    bad <- list(
-      text = "100%s {x}", na = NA, nan = NaN, null = NULL, empty = numeric(), negative = -1,
-      zero = 0, half = 0.5, infinite = Inf, huge = 1e300, pair = c(2, 3), list = list(list()),
-      factor = factor("a"), environment = emptyenv(), missing = "left out"
-    )
+  results <- in_child(c(methods_table, others_table), bad_values, fn = function(table, bad) {
     scope <- call_scope(engine = "R")
     # A result takes far longer than a refusal, so the arguments that all methods share, and check
     # in one place, get the values that may pass only from the first.
@@ -113,6 +108,44 @@ test_that("bad arguments give a classed error or a result", {
             !inherits(error, "ergodic_error") || inherits(error, "ergodic_error_internal")
           }
           if (is_fault) paste0(name, "(", argument, " = ", kind, "): ", error$message)
+        })
+      })
+    }))
+  })
+  expect_null(results, info = paste(results, collapse = "\n"))
+})
+
+test_that("the table of generics has every S3 method", {
+  names <- Map(generics_table, names(generics_table), f = function(calls, class) {
+    paste0(sub(".*::", "", vapply(calls, function(call) deparse(call[[1L]]), "")), ".", class)
+  })
+  expect_setequal(unlist(names), getNamespaceInfo("ergodic", "S3methods")[, 3L])
+})
+
+test_that("bad arguments of S3 methods give a classed error or a result", {
+  for (package in c("bayesplot", "coda")) skip_if_not_installed(package)
+  bad <- c(bad_values[names(bad_values) != "missing"], list(many = 2e9, true = TRUE))
+  results <- in_child(generics_table, bad, fn = function(table, bad) {
+    options(ergodic.memory = 1e9)
+    scope <- call_scope(engine = "R")
+    fault <- function(call, must_fail) {
+      error <- tryCatch(is.null(suppressWarnings(eval(call, scope))), error = identity)
+      is_classed <- inherits(error, "ergodic_error") && !inherits(error, "ergodic_error_internal")
+      if (if (is.list(error)) !is_classed else must_fail) paste(deparse1(call), error[1L])
+    }
+    unlist(Map(table, names(table), f = function(calls, class) {
+      lapply(calls, function(call) {
+        generic <- sub(".*::", "", deparse(call[[1L]]))
+        method <- getS3method(generic, class, envir = environment(eval(call[[1L]])))
+        suppressWarnings(eval(call, scope))
+        call <- as.list(match.call(method, call))
+        arguments <- c(names(formals(method))[-1L], names(call)[-(1:2)], "misspelt")
+        # R passes options that these have no use for, and `loo()` passes its own on.
+        ignored <- c("optional", if (generic %in% c("print", "loo")) "misspelt")
+        lapply(setdiff(arguments, c("...", "", ignored)), function(argument) {
+          Map(names(bad), f = function(kind) {
+            fault(as.call(replace(call, argument, bad[kind])), must_fail = kind == "text")
+          })
         })
       })
     }))

@@ -50,3 +50,11 @@ test_that("a fit survives saving, and a newer format is refused", {
   copy$format <- copy$format + 1L
   expect_abort(summary(copy), "format")
 })
+
+test_that("conversions name rows, and refuse an option that would seem to choose variables", {
+  fit <- monte_carlo(2, function() c(a = 1, b = 2))
+  expect_identical(rownames(as.data.frame(fit, row.names = c("x", "y"))), c("x", "y"))
+  expect_identical(data.frame(fit), as.data.frame(fit))
+  expect_abort(as.matrix(fit, pars = "a"), "unused_argument", "pars")
+  expect_abort(summary(fit, probs = 0.1), "argument", "summary")
+})
