@@ -39,16 +39,36 @@ impl Place {
     }
 }
 
-/// Moves `point` uphill, until several steps in a row each gain less than `tolerance`.
+/// How much work a climb puts into each step, and into being sure of the top.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// It ends when several steps in a row each gain less than the tolerance.
+    Thorough,
+    /// For many climbs on roughly known scales. The first step has unit length, any step along which
+    /// the slope falls will do, and it ends when it expects to gain less than the tolerance.
+    Hasty,
+}
+
+/// Moves `point` uphill at a thorough [`Pace`].
 pub fn maximise(
     objective: &mut Objective,
     point: &mut [f64],
     iterations: usize,
     tolerance: f64,
 ) -> Result<Climb> {
-    const MEMORY: usize = 20;
+    maximise_at(Pace::Thorough, objective, point, iterations, tolerance)
+}
+
+pub fn maximise_at(
+    pace: Pace,
+    objective: &mut Objective,
+    point: &mut [f64],
+    iterations: usize,
+    tolerance: f64,
+) -> Result<Climb> {
     const SMALL_GAINS: usize = 3;
 
+    let (memory, levelling) = if pace == Pace::Hasty { (6, 1.0 - 1e-9) } else { (20, 0.9) };
     let mut here = Place { point: point.to_vec(), gradient: vec![0.0; point.len()], value: 0.0 };
     here.value = objective(&here.point, &mut here.gradient)?;
     let start = here.value;
@@ -56,7 +76,7 @@ pub fn maximise(
         return Ok(Climb { start, value: start, ending: Ending::Undefined });
     }
 
-    let mut history = Lbfgs::new(point.len(), MEMORY).with_sy_epsilon(f64::MIN_POSITIVE);
+    let mut history = Lbfgs::new(point.len(), memory).with_sy_epsilon(f64::MIN_POSITIVE);
     let (mut ending, mut is_fresh, mut small_gains) = (Ending::OutOfIterations, true, 0);
     for _ in 0..iterations {
         // The library minimises.
@@ -65,12 +85,26 @@ pub fn maximise(
         let mut direction = here.gradient.clone();
         history.apply_hessian(&mut direction);
         if is_fresh {
-            let largest = direction.iter().fold(1.0, |largest, step| step.abs().max(largest));
-            direction.iter_mut().for_each(|step| *step /= largest);
+            let length = match pace {
+                Pace::Thorough => direction.iter().fold(1.0, |most, step| step.abs().max(most)),
+                Pace::Hasty => dot(&direction, &direction).sqrt(),
+            };
+            direction.iter_mut().for_each(|step| *step /= length);
+        }
+        let expected = dot(&here.gradient, &direction);
+        if pace == Pace::Hasty && (expected.is_nan() || expected < tolerance) {
+            ending = Ending::Converged;
+            break;
         }
 
         let before = here.value;
-        if !search_line(objective, &mut here, &direction)? {
+        if !search_line(
+            objective,
+            &mut here,
+            &direction,
+            levelling,
+            if pace == Pace::Hasty { tolerance } else { 0.0 },
+        )? {
             ending = Ending::Unbounded;
             break;
         }
@@ -91,8 +125,15 @@ pub fn maximise(
 }
 
 /// Moves to the best point found along `direction`, seeking the weak Wolfe conditions by bracketing
-/// (Lewis and Overton, 2013), which needs no smoothness. False if the function has no upper bound.
-fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -> Result<bool> {
+/// (Lewis and Overton, 2013), which needs no smoothness. The slope must fall to `levelling` times what it
+/// was, unless only a `negligible` gain is left. False if the function has no upper bound.
+fn search_line(
+    objective: &mut Objective,
+    here: &mut Place,
+    direction: &[f64],
+    levelling: f64,
+    negligible: f64,
+) -> Result<bool> {
     const TRIALS: usize = 60;
     const FAR: f64 = 1e100;
 
@@ -102,7 +143,9 @@ fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -
     let (mut short, mut long, mut step) = (0.0, f64::INFINITY, 1.0);
     for _ in 0..TRIALS {
         // A gain that rounding would hide cannot be looked for.
-        if slope.is_nan() || long < f64::INFINITY && (long - short) * slope <= 1e-16 * base.abs() {
+        if slope.is_nan()
+            || long < f64::INFINITY && (long - short) * slope <= negligible.max(1e-16 * base.abs())
+        {
             return Ok(true);
         }
         trial.point.copy_from_slice(&origin);
@@ -116,7 +159,7 @@ fn search_line(objective: &mut Objective, here: &mut Place, direction: &[f64]) -
             if here.point.iter().any(|value| value.abs() > FAR) {
                 return Ok(false);
             }
-            if dot(&here.gradient, direction) <= 0.9 * slope {
+            if dot(&here.gradient, direction) <= levelling * slope {
                 return Ok(true);
             }
             short = step;
