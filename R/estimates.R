@@ -50,7 +50,7 @@ draws_needed <- function(fit, mcse, f = NULL, probs = NULL, ..., relative = FALS
   }
   sample <- sample_of(fit, f, data, engine, seed, cores)
   table <- if (is.null(probs)) {
-    cbind(estimate_means(fit, sample), quantity = "mean")
+    list2DF(c(estimate_means(fit, sample), list(quantity = rep("mean", length(sample$variables)))))
   } else {
     estimate_quantiles(sample, as.double(probs))
   }

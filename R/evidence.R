@@ -1,9 +1,15 @@
 # A model's evidence needs a prior that is normalised within its bounds. `-mu^2 / 2` is not, and nor
-# is `dcauchy()` with `lower = 0`.
+# is `dcauchy()` with `lower = 0`. Here that is done by quadrature, for methods whose own error is
+# small. `smc()` can afford a second run on the prior instead, which serves any prior.
 
 # The log evidence, from the log of the target's integral. Call it inside `with_seed()`.
 evidence_from <- function(log_integral, target) {
   if (is.null(target$log_prior)) log_integral else log_integral - log_prior_mass(target)
+}
+
+prior_routine <- function(target) {
+  args <- bind_parameters(target$log_prior, target$parameters, target$data, "log_prior")
+  new_routine(target$log_prior, args, "log_prior")
 }
 
 # A prior that cannot be integrated here is taken at its word, unless bounds cut it short. That
@@ -12,8 +18,7 @@ log_prior_mass <- function(target) {
   most_variables <- 20L
   support <- target$support
   start <- target$parameters$start
-  args <- bind_parameters(target$log_prior, target$parameters, target$data, "log_prior")
-  prior <- new_routine(target$log_prior, args, "log_prior")
+  prior <- prior_routine(target)
   peak <- as.double(prior$example_output)
   change <- function(index, step) {
     value_in_r(prior, replace(start, index, start[index] + step)) - peak

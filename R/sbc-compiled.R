@@ -3,7 +3,7 @@
 
 # The rows of `rank_replications()` as a matrix, or `NULL` if the study must go that general way.
 rank_compiled <- function(seeds, study) {
-  job <- plan_calibration(study)
+  job <- plan_calibration(study, length(seeds))
   if (is.null(job)) {
     return(NULL)
   }
@@ -24,7 +24,11 @@ calibrate <- function(seeds, job) {
   plan <- c(job$plan, list(
     seeds = as.double(seeds), threads = count_threads(job$routines, job$cores, length(seeds))
   ))
-  plan$attributes <- list(dim = c(length(seeds), length(plan$ranker$must_move) + 2L))
+  size <- length(plan$ranker$must_move)
+  check_result_size(
+    max(plan$threads, 1) * plan$draws * plan$chains * size, "Lower `max_rank`, `draws` or `cores`."
+  )
+  plan$attributes <- list(dim = c(length(seeds), size + 2L))
   unwrap(rust_calibrate(job$routines, job$kernel, plan))
 }
 
@@ -35,12 +39,12 @@ calibrate_elsewhere <- function(seeds, job) {
   })
 }
 
-plan_calibration <- function(study) {
+plan_calibration <- function(study, replications) {
   if (!any(vapply(list(nuts, hmc, mala, mh), identical, NA, study$sampler))) {
     return(NULL)
   }
   example <- fake_model(study$model, study$simulate)
-  job <- plan_replication(example$model, study)
+  job <- plan_replication(example$model, study, replications)
   if (job$kernel$kind == "user" || job$target$engine == "R") {
     return(NULL)
   }
@@ -70,7 +74,7 @@ is_searchable_job <- function(job) {
 }
 
 # What the study's sampler would run on `model`, which starts at the truth.
-plan_replication <- function(model, study) {
+plan_replication <- function(model, study, replications) {
   model$only_plans <- TRUE
   job <- do.call(function(...) study$sampler(model, ...), study$settings, quote = TRUE)
   plan <- job$plan
@@ -78,7 +82,9 @@ plan_replication <- function(model, study) {
   given <- match.call(study$sampler, as.call(c(quote(sampler), quote(x), study$settings)))
   # Thinning then makes up for a shorter first run wherever that is not enough.
   if (is.null(given[["draws"]])) {
-    draws <- max(ceiling(4 * (ranker$max_rank + 1) / plan$chains), 100)
+    # More replications would notice less dependence, which falls exponentially with the spacing.
+    ranker$least_ess <- ranker$max_rank * (1 + max(log(replications / 1000), 0) / 2)
+    draws <- max(ceiling(4 * ranker$least_ess / plan$chains), 100)
     ranker$most_thin <- ranker$most_thin * 4^max(ceiling(log(plan$draws / draws, 4)), 0)
     plan$draws <- draws
   }

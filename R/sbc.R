@@ -6,7 +6,7 @@
 #'
 #' Ranks need draws that are nearly independent. So they are taken evenly from the whole run, and a
 #' run that is worth fewer than `max_rank` independent draws is made again with four times the
-#' thinning, until it is up to 64 times as long as the sampler would make it. Ties are broken at
+#' thinning, until it is 64 or more times as long as the sampler would make it. Ties are broken at
 #' random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
 #' that is shifted, too wide or too narrow.
 #'
@@ -15,7 +15,7 @@
 #' @section Speed:
 #' With [nuts()], [hmc()], [mala()] or a random walk of [mh()] as `sampler`, everything is compiled
 #' once, and replications run on all `cores`. Unless you give `draws`, the first run of each keeps
-#' about four for each rank, and at least 100 a chain.
+#' about four for each rank, and at least 100 a chain. Beyond 1,000 replications it keeps more.
 #'
 #' Any other `sampler` is called from R for each replication, which takes some milliseconds more.
 #' So are those four if the fake data are not plain numbers of a fixed shape, or if the model
@@ -61,7 +61,7 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
   max_rank <- check_count(max_rank, "max_rank", min = 4)
   study <- list(model = model, simulate = simulate, sampler = sampler, settings = list(...))
   study$ranker <- list(
-    max_rank = max_rank, must_move = as.double(continuous_variables(model)),
+    max_rank = max_rank, least_ess = max_rank, must_move = as.double(continuous_variables(model)),
     most_thin = 64 * check_count(study$settings[["thin"]] %||% 1, "thin")
   )
   seed <- resolve_seed(seed)

@@ -86,8 +86,7 @@ smc_routines <- function(target) {
   if (is.null(target$draw_prior)) check_start_density(density)
   routines <- list(log_density = density)
   if (!is.null(target$log_prior)) {
-    args <- bind_parameters(target$log_prior, target$parameters, target$data, "log_prior")
-    prior <- new_routine(target$log_prior, args, "log_prior")
+    prior <- prior_routine(target)
     # A gradient needs a routine that takes all the parameters, as a prior may not.
     only_prior <- function(prior, density) prior
     routines$log_prior <- compose_routines(list(prior, density), "log_prior", only_prior)

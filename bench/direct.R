@@ -9,7 +9,8 @@ set.seed(1)
 
 # The two sides take turns, so that a busy machine slows both alike.
 race <- function(job, n, ours, theirs, rounds = 7) {
-  times <- replicate(rounds, c(seconds(suppressWarnings(ours())), seconds(theirs())))
+  time <- function(run) seconds(suppressWarnings(run())) # nolint: object_usage_linter.
+  times <- replicate(rounds, c(time(ours), time(theirs)))
   best <- apply(times, 1L, min)
   data.frame(
     job, n = format(n, big.mark = ",", scientific = FALSE), ergodic_ms = round(1000 * best[1L], 1),
@@ -138,7 +139,7 @@ race_loo <- function(n) {
   }, rounds = 2)
 }
 
-# Coordinate ascent as a lecture would write it. `sweep` takes the list of values, and gives the next.
+# Coordinate ascent as a lecture would write it. `sweep` maps a list of values to the next.
 ascend <- function(q, sweep) {
   repeat {
     before <- unlist(q, use.names = FALSE)

@@ -50,7 +50,7 @@ the prior, the likelihood, the simulator and the sampler all agree, the ranks ar
 \details{
 Ranks need draws that are nearly independent. So they are taken evenly from the whole run, and a
 run that is worth fewer than \code{max_rank} independent draws is made again with four times the
-thinning, until it is up to 64 times as long as the sampler would make it. Ties are broken at
+thinning, until it is 64 or more times as long as the sampler would make it. Ties are broken at
 random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
 that is shifted, too wide or too narrow.
 
@@ -60,7 +60,7 @@ Uniform ranks do not prove a model right: a fit that ignores the data passes too
 
 With \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}} or a random walk of \code{\link[=mh]{mh()}} as \code{sampler}, everything is compiled
 once, and replications run on all \code{cores}. Unless you give \code{draws}, the first run of each keeps
-about four for each rank, and at least 100 a chain.
+about four for each rank, and at least 100 a chain. Beyond 1,000 replications it keeps more.
 
 Any other \code{sampler} is called from R for each replication, which takes some milliseconds more.
 So are those four if the fake data are not plain numbers of a fixed shape, or if the model

@@ -74,6 +74,7 @@ test_that("compiled replications thin, warn, and start where they are told", {
     expect_true(all(far$ranks == 0 & far$warned))
   }
   expect_abort(run(draws = 20), "argument", "`max_rank`")
+  expect_abort(run(max_rank = 2e9), "memory", "`max_rank`")
   expect_abort(run(step = 1), "unused_argument", "`step`")
 
   # A chain that stays in the true value's mode has uniform ranks, so only the search can tell.
@@ -82,7 +83,8 @@ test_that("compiled replications thin, warn, and start where they are told", {
     draw_prior = function() rnorm(1, 0, 5)
   )
   simulate <- function(mu) list(y = rnorm(1, abs(mu), 0.1))
-  expect_gt(mean(compiled_sbc(mirrored, simulate, chains = 1, replications = 30)$warned), 0.5)
+  one_sided <- suppressWarnings(compiled_sbc(mirrored, simulate, chains = 1, replications = 30))
+  expect_gt(mean(one_sided$warned), 0.5)
 })
 
 test_that("compiled replications take missing values, simulators in R, and raise errors", {
@@ -120,4 +122,27 @@ test_that("data whose form varies, or that shape the model, are fitted one set a
   same <- function(mu) list(y = rnorm(2, mu), z = rnorm(3, mu))
   expect_error(compiled_sbc(model, same, replications = 10), "not compiled")
   expect_silent(sbc(model, same, draws = 200, replications = 10, seed = 1))
+})
+
+test_that("Ctrl-C stops compiled replications, in a chain or in a simulator that never ends", {
+  skip_on_os("windows")
+  stopped <- in_child(fn = function() {
+    model <- bayes_model(
+      function(mu, y) dnorm(y, mu, log = TRUE), function(mu) dnorm(mu, log = TRUE),
+      draw_prior = function() rnorm(1)
+    )
+    simulate <- function(mu, limit = Inf) {
+      while (mu > limit) mu <- mu + runif(1)
+      list(y = rnorm(1, mu))
+    }
+    interrupted <- function(...) {
+      tryCatch(interrupt = function(condition) TRUE, {
+        system2("sh", c("-c", shQuote(paste("sleep 0.4; kill -INT", Sys.getpid()))), wait = FALSE)
+        sbc(model, ..., replications = 5000, seed = 1)
+      })
+    }
+    sbc(model, simulate, replications = 10)
+    c(interrupted(simulate, thin = 1e8), interrupted(function(mu) simulate(mu, 3)))
+  })
+  expect_identical(stopped, c(TRUE, TRUE))
 })

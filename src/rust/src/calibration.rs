@@ -27,6 +27,7 @@ const OWN_STREAM: u64 = u64::MAX;
 fn read_ranker(ranker: &Robj) -> Ranker {
     Ranker {
         max_rank: ranker.count("max_rank"),
+        least_ess: ranker.number("least_ess"),
         must_move: ranker.numbers("must_move").iter().map(|&flag| flag != 0.0).collect(),
         most_thin: ranker.number("most_thin") as u64,
     }
@@ -60,7 +61,12 @@ struct Scout {
     /// They stop at the `deadline`, since the user's function may loop for ever at a far-off point.
     workers: Workers,
     deadline: Arc<Mutex<Instant>>,
-    settings: [f64; 4],
+    climbs: usize,
+    from_draws: usize,
+    /// The time that a search may take, beyond as long as its run took.
+    allowance: Duration,
+    /// A lighter mode may go unvisited by chance.
+    real_share: f64,
 }
 
 impl Scout {
@@ -75,9 +81,15 @@ impl Scout {
         let posterior = Posterior { routine, data: Buffer::zeros(study.data_size) };
         let lenient = Lenient::around(posterior, Some(Vec::new()), search.flag("gradient"));
         let density = Transformed::new(lenient, study.transform.clone());
-        let settings =
-            ["climbs", "from_draws", "seconds", "real_share"].map(|name| search.number(name));
-        Self { density, workers, deadline, settings }
+        Self {
+            density,
+            workers,
+            deadline,
+            climbs: search.count("climbs"),
+            from_draws: search.count("from_draws"),
+            allowance: Duration::from_secs_f64(search.number("seconds")),
+            real_share: search.number("real_share"),
+        }
     }
 
     /// Whether the `draws` miss a mode. They took `spent` evaluations, and this long.
@@ -89,16 +101,15 @@ impl Scout {
         took: Duration,
         rng: &mut Rng,
     ) -> Result<bool> {
-        let [climbs, from_draws, seconds, real_share] = self.settings;
         *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) =
-            Instant::now() + took + Duration::from_secs_f64(seconds);
+            Instant::now() + took + self.allowance;
         self.density.inner_mut().routine.data.copy_from_slice(data);
         let transform = self.density.transform();
         let has_gradient = self.density.has_exact_gradient();
         let effort = Effort {
             evaluations: Effort::share_of(spent as f64, transform.dimension(), has_gradient),
-            climbs: climbs as usize,
-            from_draws: from_draws as usize,
+            climbs: self.climbs,
+            from_draws: self.from_draws,
             hints: Vec::new(),
             fits_lone_peak: false,
         };
@@ -110,7 +121,9 @@ impl Scout {
         match modes::search(&mut surface, &draws, &effort, rng) {
             // If it is the whole run that was stopped, its next check says so.
             Err(Error::Interrupted) => Ok(false),
-            found => Ok(found?.iter().any(|mode| !mode.is_visited && mode.share >= real_share)),
+            found => {
+                Ok(found?.iter().any(|mode| !mode.is_visited && mode.share >= self.real_share))
+            }
         }
     }
 }
@@ -173,7 +186,7 @@ impl<'a> Replicator<'a> {
         self.draw_prior.call(&[], 1, &mut self.truth, &mut rng)?;
         let truth = study.transform.unconstrain(&self.truth).ok_or_else(|| {
             let message = "`draw_prior()` gave a value that is not finite, or not strictly inside \
-                           the model's bounds and constraints.\nMake it draw from the model's prior.";
+                           the model's bounds and constraints.\nMake it draw from the prior.";
             Error::new("start", message)
         })?;
         self.simulate.call(&[&self.truth], 1, &mut self.data, &mut rng)?;
@@ -262,15 +275,15 @@ fn rust_calibrate(routines: Robj, kernel: Robj, plan: Robj) -> Robj {
     })
 }
 
-// The ranks of a `run`'s `truth` among its `draws`, whether those are short, and if so the `thin` to
-// try next. It has `chains`, or else an `ess`.
+// The ranks of a `run`'s `truth` among its `draws`, whether those are short, and if so the `thin`
+// to try next. It has `chains`, or else an `ess`.
 #[extendr]
 fn rust_rank(draws: &[f64], ranker: Robj, run: Robj) -> Robj {
     respond(|| {
         let (ranker, truth) = (read_ranker(&ranker), run.numbers("truth"));
         let is_short = match run.optional_number("chains") {
             Some(chains) => ranker.is_short(draws, chains as usize),
-            None => run.number("ess") < ranker.max_rank as f64,
+            None => run.number("ess") < ranker.least_ess,
         };
         let mut ranks = truth.clone();
         ranker.rank(draws, &truth, &mut ranks, &mut Rng::new(run.seed(), OWN_STREAM));

@@ -65,7 +65,8 @@ pub fn read_starts(plan: &Robj, transform: &Transform) -> Result<Vec<Vec<f64>>> 
     positions.collect()
 }
 
-/// A maker of the `n`-dimensional kernel that R describes. Like the next two, any thread may call it.
+/// A maker of the `n`-dimensional kernel that R describes. Like the next two, any thread may call
+/// it.
 pub fn hamiltonians(
     kernel: &Robj,
     n: usize,

@@ -20,7 +20,8 @@ fn by_observation<T>(
     columns.map(|(index, column)| interrupt.check().map(|()| job(index, column))).collect()
 }
 
-// As `loo::relative_eff()` of the likelihoods. A term that no parameter moves has an efficiency of 1.
+// As `loo::relative_eff()` of the likelihoods. A term that no parameter moves has an efficiency of
+// 1.
 #[extendr]
 fn rust_relative_efficiencies(terms: &[f64], count: f64, chains: f64) -> Robj {
     respond(|| {

@@ -8,8 +8,10 @@ use crate::{Density, Result, Workers};
 
 /// How ranks are taken, whichever sampler made the draws.
 pub struct Ranker {
-    /// The number of draws to rank among, which is also how many effective ones are needed.
+    /// The number of draws to rank among.
     pub max_rank: usize,
+    /// The effective draws that a run needs.
+    pub least_ess: f64,
     /// For each variable, whether constant draws mean that it is stuck.
     pub must_move: Vec<bool>,
     /// No run is thinned by more than this.
@@ -27,7 +29,7 @@ impl Ranker {
         draws.chunks_exact(draws.len() / self.must_move.len())
     }
 
-    /// Whether Markov chains are worth fewer than `max_rank` independent draws. A rank counts the
+    /// Whether Markov chains are worth fewer than `least_ess` independent draws. A rank counts the
     /// draws below a value, so it is such counts that are measured: low, central and high.
     pub fn is_short(&self, draws: &[f64], chains: usize) -> bool {
         self.columns(draws).zip(&self.must_move).any(|(column, &must_move)| {
@@ -39,7 +41,7 @@ impl Ranker {
                 // Nothing is above the highest value of a discrete variable.
                 let ess = ess_below(column, chains, limit)
                     .or_else(|| ess_below(column, chains, limit.next_down()));
-                if ess.is_some_and(|ess| ess < self.max_rank as f64) {
+                if ess.is_some_and(|ess| ess < self.least_ess) {
                     return true;
                 }
                 is_measured |= ess.is_some();
@@ -88,7 +90,7 @@ mod tests {
     use super::*;
 
     fn ranker(must_move: bool) -> Ranker {
-        Ranker { max_rank: 99, must_move: vec![must_move], most_thin: 64 }
+        Ranker { max_rank: 99, least_ess: 99.0, must_move: vec![must_move], most_thin: 64 }
     }
 
     #[test]

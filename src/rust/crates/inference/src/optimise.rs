@@ -44,8 +44,8 @@ impl Place {
 pub enum Pace {
     /// It ends when several steps in a row each gain less than the tolerance.
     Thorough,
-    /// For many climbs on roughly known scales. The first step has unit length, any step along which
-    /// the slope falls will do, and it ends when it expects to gain less than the tolerance.
+    /// For many climbs on roughly known scales. The first step has unit length, any step along
+    /// which the slope falls will do, and it ends when it expects to gain less than the tolerance.
     Hasty,
 }
 
@@ -125,8 +125,8 @@ pub fn maximise_at(
 }
 
 /// Moves to the best point found along `direction`, seeking the weak Wolfe conditions by bracketing
-/// (Lewis and Overton, 2013), which needs no smoothness. The slope must fall to `levelling` times what it
-/// was, unless only a `negligible` gain is left. False if the function has no upper bound.
+/// (Lewis and Overton, 2013), which needs no smoothness. The slope must fall to `levelling` times
+/// what it was, unless only a `negligible` gain is left. False if the function has no upper bound.
 fn search_line(
     objective: &mut Objective,
     here: &mut Place,

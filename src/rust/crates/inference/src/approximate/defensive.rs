@@ -87,8 +87,8 @@ impl HeavyNoise {
 }
 
 /// Moves `normal` towards the target's own mean and covariance, by rounds of `count` weighted
-/// draws, and gives the tails to add to it. `weigh` fills in the noise of one draw from the proposal
-/// that it is given, and returns its log weight.
+/// draws, and gives the tails to add to it. `weigh` fills in the noise of one draw from the
+/// proposal that it is given, and returns its log weight.
 pub fn adapt_proposal(
     normal: &mut Gaussian,
     count: usize,
@@ -192,7 +192,8 @@ impl Moments {
         Some((identity + others * kept).cholesky()?.unpack())
     }
 
-    /// Gives `normal` these moments of its noise, and returns roughly the divergence that this removed.
+    /// Gives `normal` these moments of its noise, and returns roughly the divergence that this
+    /// removed.
     fn refit(&self, normal: &mut Gaussian) -> f64 {
         let (n, error) = (self.mean.len(), self.error);
         let shift = self.mean.map(|mean| denoised(mean, error, n));

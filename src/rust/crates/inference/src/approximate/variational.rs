@@ -183,7 +183,8 @@ impl<D: Density + Send> Bound<'_, D> {
         Ok(value)
     }
 
-    /// Adds a value of [`evaluate`](Self::evaluate) to the history, if it is the best on this noise.
+    /// Adds a value of [`evaluate`](Self::evaluate) to the history, if it is the best on this
+    /// noise.
     fn record(&mut self, value: f64) -> f64 {
         let (n, draws) = self.noise.shape();
         let elbo = value + 0.5 * n as f64 * (1.0 + TAU.ln());
