@@ -136,7 +136,8 @@ sample_until_adequate <- function(job, wanted = 1000) {
     ess <- unwrap(rust_least_ess(fit$draws, draws, job$plan$chains))
     affordable <- min(chain_totals(fit, "left")) %/% (draws * fit$thin)
     if (ess >= wanted || affordable < 1) break
-    factor <- 2^floor(log2(min(max(wanted / ess, 2), 1 + affordable, 16)))
+    # The cap bounds the memory of the draws that thinning then drops.
+    factor <- 2^min(ceiling(log2(wanted / ess)), floor(log2(1 + affordable)), 4)
     attributes <- attributes(fit$draws)
     fit <- continue_chains(fit, job, (factor - 1) * draws)
     fit$draws <- `attributes<-`(.subset(fit$draws, seq_len(factor) == factor), attributes)
