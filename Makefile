@@ -64,5 +64,6 @@ bench:
 	Rscript bench/sizes.R
 	Rscript bench/direct.R
 	Rscript bench/calibration.R
+	Rscript bench/twins.R build/twins
 	Rscript bench/gradients.R $(MODELS)
 	Rscript bench/nuts.R $(MODELS)

@@ -10,11 +10,38 @@ seconds <- function(expr) {
 model_folders <- function() list.dirs(c("bench/models", commandArgs(TRUE)), recursive = FALSE)
 
 # A model is a folder whose `model.R` ends with the list of arguments for `target()`, and may read
-# an optional `data.json` as `data`.
-read_model <- function(folder) {
+# an optional `data.json` as `data`. A twin in `model.stan` reads that file too, or else the list
+# that `model.R` names `stan_data`.
+source_model <- function(folder) {
   scope <- new.env()
   data_file <- file.path(folder, "data.json")
   if (file.exists(data_file)) scope$data <- jsonlite::fromJSON(data_file)
   recipe <- source(file.path(folder, "model.R"), local = scope)$value
-  do.call(ergodic::target, c(recipe, engine = "native"))
+  list(recipe = recipe, stan_data = scope$stan_data)
+}
+
+read_model <- function(folder) {
+  do.call(ergodic::target, c(source_model(folder)$recipe, engine = "native"))
+}
+
+# Copies a model into `parent`, with the `data.json` that its twin reads. Gives the new folder.
+export_model <- function(folder, parent = tempfile()) {
+  dir.create(parent, showWarnings = FALSE, recursive = TRUE)
+  file.copy(folder, parent, recursive = TRUE, copy.mode = FALSE)
+  copy <- file.path(parent, basename(folder))
+  stan_data <- source_model(folder)$stan_data
+  if (!is.null(stan_data)) {
+    jsonlite::write_json(stan_data, file.path(copy, "data.json"), auto_unbox = TRUE, digits = NA)
+  }
+  copy
+}
+
+# A Python that has stanli, or "".
+stan_python <- Sys.getenv("ERGODIC_PYTHON")
+
+# The words of the last line that a Python script prints.
+ask_python <- function(script, ...) {
+  lines <- system2(stan_python, shQuote(c(script, ...)), stdout = TRUE)
+  if (!is.null(attr(lines, "status"))) stop(script, " failed.")
+  strsplit(lines[length(lines)], " ")[[1]]
 }

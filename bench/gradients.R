@@ -6,8 +6,6 @@
 library(ergodic)
 source("bench/common.R")
 
-python <- Sys.getenv("ERGODIC_PYTHON")
-
 # MALA evaluates the density, its Jacobian and the gradient once a step. So a whole step, with its
 # draws and accept rule, bounds our time from above.
 seconds_per_gradient <- function(model) {
@@ -26,9 +24,8 @@ measure <- function(folder) {
   # This includes making the machine code, and the comparison with R.
   compile <- median(replicate(3, seconds(as.function(model))))
   stan <- c(NA, NA)
-  if (nzchar(python) && file.exists(file.path(folder, "model.stan"))) {
-    answer <- system2(python, shQuote(c("bench/stan_gradient.py", folder)), stdout = TRUE)
-    stan <- strsplit(answer[length(answer)], " ")[[1]]
+  if (nzchar(stan_python) && file.exists(file.path(folder, "model.stan"))) {
+    stan <- ask_python("bench/stan_gradient.py", export_model(folder))
   }
   ours <- 1e6 * seconds_per_gradient(model)
   data.frame(

@@ -11,6 +11,8 @@ log_density <- function(centre, spread, sigma, start, growth) {
     sum(dnorm(centre, 0, 10, log = TRUE), dexp(c(spread, sigma), 1, log = TRUE))
 }
 
+stan_data <- list(N = length(weight), J = max(chick), weight = weight, week = week, chick = chick)
+
 list(
   log_density = log_density,
   init = list(

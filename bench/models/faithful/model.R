@@ -9,6 +9,8 @@ log_density <- function(mu, sigma, share) {
     sum(dnorm(mu, 70, 20, log = TRUE), dlnorm(sigma, 2, 0.5, log = TRUE))
 }
 
+stan_data <- list(N = length(waiting), waiting = waiting)
+
 list(
   log_density = log_density,
   init = list(mu = c(60, 75), sigma = c(10, 10), share = 0.5),

@@ -7,6 +7,8 @@ log_density <- function(beta, sigma) {
   sum(dnorm(employed, predictors %*% beta, sigma, log = TRUE)) + dexp(sigma, 1, log = TRUE)
 }
 
+stan_data <- list(N = nrow(predictors), K = ncol(predictors), X = predictors, y = employed)
+
 list(
   log_density = log_density,
   init = list(beta = numeric(ncol(predictors)), sigma = 1),

@@ -10,6 +10,8 @@ log_density <- function(level, phi, sigma) {
   total
 }
 
+stan_data <- list(N = length(y), y = y)
+
 list(
   log_density = log_density,
   init = list(level = 0, phi = c(0, 0), sigma = 1),

@@ -11,6 +11,10 @@ log_density <- function(ability, difficulty, spread) {
     dexp(spread, 1, log = TRUE)
 }
 
+stan_data <- list(
+  N = length(correct), J = 300, K = 20, person = person, question = question, correct = correct
+)
+
 list(
   log_density = log_density,
   init = list(ability = numeric(300), difficulty = numeric(20), spread = 1),
