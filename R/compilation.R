@@ -49,7 +49,12 @@
 #'   `seed` reproduce them.
 #' * Where a function has no derivative, it is given one: `abs(x)`, `sqrt(x)` and `x^0.3` have slope
 #'   0 at 0, and a tie in `max()` or `min()` goes to the first argument.
-#' * A variable that is an integer on one path and a double on another is a double on both.
+#' * A variable that is an integer on one path and a double on another is a double on both, so it
+#'   does not overflow to `NA`.
+#' * Zero has no sign, which shows only in `1 / 0` and `atan2()`.
+#' * Degenerate arguments can give another degenerate result. A density at an infinite point is 0
+#'   where R's may be `NaN`, `dtruncnorm()` passes on a `NaN` argument, and a long sum of terms of
+#'   one sign, some of them `0 * Inf`, may be infinite where R's is `NaN`.
 #'
 #' @section Limits:
 #' Past any of these the function runs in R: calls 100 deep, code nested 2,000 deep, or 500,000

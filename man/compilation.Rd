@@ -62,7 +62,12 @@ overflow or round to zero.
 \code{seed} reproduce them.
 \item Where a function has no derivative, it is given one: \code{abs(x)}, \code{sqrt(x)} and \code{x^0.3} have slope
 0 at 0, and a tie in \code{max()} or \code{min()} goes to the first argument.
-\item A variable that is an integer on one path and a double on another is a double on both.
+\item A variable that is an integer on one path and a double on another is a double on both, so it
+does not overflow to \code{NA}.
+\item Zero has no sign, which shows only in \code{1 / 0} and \code{atan2()}.
+\item Degenerate arguments can give another degenerate result. A density at an infinite point is 0
+where R's may be \code{NaN}, \code{dtruncnorm()} passes on a \code{NaN} argument, and a long sum of terms of
+one sign, some of them \code{0 * Inf}, may be infinite where R's is \code{NaN}.
 }
 }
 

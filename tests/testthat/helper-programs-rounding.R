@@ -72,14 +72,13 @@ disturb <- function(x, trial, keeps_whole = FALSE) {
 }
 
 # After an "overflow", the result depends on how a formula is arranged. At a "singularity", a
-# derivative may be infinite. A "cancellation" is a sum of infinities that is NaN.
+# derivative may be infinite.
 hazards_of <- function(name, numbers, value) {
   sizes <- abs(c(numbers, value))
   has_root <- name %in% c("sqrt", "^", "sd", "norm", "acosh", "asin")
   hazards <- c(
     overflow = overflows(name, numbers, value),
-    singularity = Inf %in% sizes | has_root & (0 %in% value | 1 %in% sizes),
-    cancellation = name %in% c("sum", "mean", "+") & anyNA(value) & Inf %in% sizes
+    singularity = Inf %in% sizes | has_root & (0 %in% value | 1 %in% sizes)
   )
   names(which(hazards))
 }
@@ -101,10 +100,6 @@ excuse_value <- function(got, want, program, index) {
   runs <- disturbed_runs(program, index)
   if ("overflow" %in% runs$hazards) {
     return("excused: overflow")
-  }
-  # An infinite factor that was taken out of a long sum leaves it infinite.
-  if ("cancellation" %in% runs$hazards && program$n >= 12L) {
-    return("excused: infinite sum")
   }
   if (any(lengths(runs$results) != length(want))) {
     return("excused: rounding")

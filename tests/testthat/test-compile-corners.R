@@ -192,3 +192,24 @@ test_that("a call on constants still forces a lazy argument for good", {
     first + scale_by(x[1])
   }, c(1, 2))
 })
+
+test_that("an infinite factor makes NaN of a long sum whose terms differ in sign", {
+  waves <- sin(1:50)
+  expect_compiles(function(x) sum(waves / x), 2, 0)
+  expect_compiles(function(x) sum(x[1] * cos(waves * x[2])), c(1, 3), c(Inf, 3), c(Inf, 0.1))
+  expect_compiles(function(x) sum(x[1] * (waves + x[2])), c(1, 3), c(Inf, 0), c(Inf, 3))
+})
+
+test_that("an argument that is NA only at run time means what it does to R", {
+  expect_like_r(digest(rep(x, 2, length.out = sum(x > 0))), c(1, 2, -1), c(1, NA, 2))
+  expect_like_r(digest(order(x, decreasing = x[1] > 0)), c(1, 2), c(-1, 2), c(NA, 2))
+})
+
+test_that("an empty vector takes nothing only of its own type", {
+  expect_like_r(digest(`[<-`(x[x > 0], 1, x[x > 0])), 1, -1)
+  expect_like_r(digest(`[<-`(x[x > 0], 1, which(x > 0))), 1, -1)
+})
+
+test_that("a Weibull distribution of infinite shape has its step at the scale", {
+  expect_like_r(sum(pweibull(1:3, x, 2)) + digest(dweibull(2, x, 2)), 1.5, Inf)
+})

@@ -91,7 +91,7 @@ impl Facts {
         self.lo <= 0.0 && self.hi >= 0.0
     }
 
-    fn may_be_infinite(self) -> bool {
+    pub fn may_be_infinite(self) -> bool {
         self.lo == -INF || self.hi == INF
     }
 

@@ -1,6 +1,6 @@
 //! A directed graph over a program's variables and buffers, for analyses that are reachability.
 
-use super::{Buf, Program, Var};
+use super::{Buf, Op, Program, Stmt, Var, walk};
 
 const NO_EDGE: u32 = u32::MAX;
 
@@ -42,6 +42,38 @@ impl Graph {
             edges: Vec::with_capacity(2 * nodes),
             reached: vec![false; nodes],
         }
+    }
+
+    /// With an edge from each value to those that it is made of, by operations that it `follows`.
+    pub fn of_sources(program: &Program, follows: impl Fn(Op) -> bool) -> Graph {
+        let mut graph = Graph::new(program);
+        walk(&program.body, &mut |stmt| match *stmt {
+            Stmt::Let(var) if follows(program.op(var)) => {
+                program.op(var).operands().for_each(|operand| graph.edge(var, operand));
+                stmt.reads(program).into_iter().for_each(|buf| graph.edge(var, buf));
+            }
+            Stmt::Store { buf, value, .. } | Stmt::AddTo { buf, value, .. } => {
+                graph.edge(buf, value);
+            }
+            Stmt::Copy { to, from, .. } | Stmt::Routine { out: to, input: from, .. } => {
+                graph.edge(to, from)
+            }
+            Stmt::If(ref branch) => {
+                for phi in &branch.phis {
+                    graph.edge(phi.out, phi.then);
+                    graph.edge(phi.out, phi.otherwise);
+                }
+            }
+            Stmt::Loop(ref repeat) => {
+                for carry in &repeat.carries {
+                    graph.edge(carry.out, carry.var);
+                    graph.edge(carry.var, carry.init);
+                    graph.edge(carry.var, carry.next);
+                }
+            }
+            _ => {}
+        });
+        graph
     }
 
     pub fn node(&mut self) -> Node {

@@ -1,10 +1,16 @@
 //! Takes invariant terms and factors out of sums, and adds up terms of data at compile time.
+//!
+//! An infinite factor makes NaN of a sum whose terms differ in sign, but not of their total. So such
+//! a factor stays inside, unless the sum only serves a derivative.
+
+use std::cell::OnceCell;
 
 use super::columns::Columns;
 use super::loops::{LONG, Plan, replace_loops, varying};
 use super::monomial::{Expander, Factor, Monomial, accumulate, multiply, scan_products};
 use super::shape::{Sum, sums};
-use crate::ir::{Binary, Carry, Facts, Loop, Op, Pass, Program, Rewriter, Var};
+use crate::ir::{Binary, Carry, Facts, Graph, Loop, Op, Pass, Program, Rewriter, Stmt, Storage};
+use crate::ir::{Var, walk};
 
 /// The most sums that one may become.
 const MAX_GROUPS: usize = 6;
@@ -22,8 +28,25 @@ struct Factored {
     closed: Vec<(Monomial, Option<f64>)>,
 }
 
+/// Marks all that the function's own result, its path or its errors depend on.
+fn observed(program: &Program) -> Graph {
+    let mut graph = Graph::of_sources(program, |_| true);
+    walk(&program.body, &mut |stmt| match *stmt {
+        Stmt::Store { buf, .. } if matches!(program.buf(buf).storage, Storage::Output) => {
+            graph.search(buf);
+        }
+        Stmt::Let(_) | Stmt::Store { .. } | Stmt::AddTo { .. } => {}
+        Stmt::If(ref branch) => graph.search(branch.test),
+        Stmt::Loop(ref repeat) => {
+            repeat.exit.iter().chain([&repeat.count]).for_each(|&var| graph.search(var));
+        }
+        _ => stmt.for_each_use(program, |var| graph.search(var)),
+    });
+    graph
+}
+
 pub fn factor(program: &Program) -> Option<Program> {
-    let uses = program.use_counts();
+    let (uses, observed) = (program.use_counts(), OnceCell::new());
     replace_loops(program, |repeat, _| {
         let (trips, sums) = (program.facts(repeat.count), sums(program, repeat, &uses));
         if trips.lo < 1.0 || trips.hi < LONG || repeat.exit.is_some() || sums.is_empty() {
@@ -31,12 +54,14 @@ pub fn factor(program: &Program) -> Option<Program> {
         }
         let (varying, columns) = (varying(repeat), Columns::of(program, repeat));
         let expander = Expander { program, varying: &varying, columns: &columns };
-        let plans: Vec<_> = sums.iter().filter_map(|sum| plan(&expander, sum, &uses)).collect();
+        let observed = observed.get_or_init(|| self::observed(program));
+        let plan = |sum: &Sum| plan(&expander, sum, &uses, observed.reached(sum.carry.out));
+        let plans: Vec<_> = sums.iter().filter_map(plan).collect();
         (!plans.is_empty()).then_some(plans)
     })
 }
 
-fn plan(expander: &Expander, sum: &Sum, uses: &[u32]) -> Option<Factored> {
+fn plan(expander: &Expander, sum: &Sum, uses: &[u32], is_observed: bool) -> Option<Factored> {
     let program = expander.program;
     // A count may become a length or an index, whose facts must stay true to the last bit.
     if program.facts(sum.carry.out).whole {
@@ -49,8 +74,20 @@ fn plan(expander: &Expander, sum: &Sum, uses: &[u32]) -> Option<Factored> {
         }
         _ => false,
     };
+    let is_signed = |var| {
+        let facts = program.facts(var);
+        expander.varying.contains(&var) && facts.lo < 0.0 && facts.hi > 0.0
+    };
+    let may_clash = |var| match program.op(var) {
+        Op::Binary(Binary::Div, a, b) => is_signed(a) && program.facts(b).may_be_zero(),
+        Op::Binary(Binary::Mul, a, b) => [(a, b), (b, a)]
+            .into_iter()
+            .any(|(term, by)| is_signed(term) && program.facts(by).may_be_infinite()),
+        _ => false,
+    };
     // `y[i] - mean` stays whole, as the two sums would cancel.
-    let opens = |var: Var| uses[var.at()] == 1 && !is_centring(var);
+    let opens =
+        |var: Var| uses[var.at()] == 1 && !is_centring(var) && !(is_observed && may_clash(var));
     let (mut groups, mut closed) = (Vec::<Group>::new(), Vec::new());
     for &(term, subtracted) in &sum.terms {
         for mut monomial in expander.expand(term, false, opens)? {

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::columns::Columns;
 use super::loops::{LONG, Substitute, for_each_hot_loop, varying};
-use crate::ir::{Binary, Compare, Graph, Op, Program, Rewriter, Stmt, Type, Unary, rewrite, walk};
+use crate::ir::{Binary, Compare, Graph, Op, Program, Rewriter, Routine, Stmt, Type, Unary};
+use crate::ir::{rewrite, walk};
 
 pub fn share_reciprocals(program: &Program) -> Option<Program> {
     let mut quotients = FxHashSet::default();
@@ -51,56 +52,37 @@ pub fn share_reciprocals(program: &Program) -> Option<Program> {
 
 /// Marks all that flows into a step.
 fn must_be_exact(program: &Program) -> Graph {
-    let mut graph = Graph::new(program);
-    let steps = graph.node();
     let is_infinite = |var| program.as_float(var).is_some_and(f64::is_infinite);
+    // Nothing before these need be exact, whatever follows them.
+    let is_coarse = |op| match op {
+        Op::Compare(Compare::Unordered, ..) | Op::Unary(Unary::IsNa, _) => true,
+        Op::Compare(_, a, b) => is_infinite(a) || is_infinite(b),
+        _ => false,
+    };
     let is_sign_test = |x, zero| {
         program.as_float(zero) == Some(0.0)
             && !matches!(program.op(x), Op::Binary(Binary::Add | Binary::Sub, ..))
     };
+    let is_step = |op| match op {
+        Op::Compare(_, a, b) => !is_sign_test(a, b) && !is_sign_test(b, a),
+        Op::Unary(op, _) => {
+            use Unary::{Ceil, Floor, Round, ToInt, Trunc};
+            matches!(op, Floor | Ceil | Trunc | Round | ToInt)
+        }
+        Op::Call(function, _) => {
+            use Function::{IntDiv, Mod, RoundDigits, Signif};
+            matches!(function, Mod | IntDiv | RoundDigits | Signif)
+        }
+        _ => false,
+    };
+    let mut graph = Graph::of_sources(program, |op| !is_coarse(op));
     walk(&program.body, &mut |stmt| match *stmt {
-        Stmt::Let(var) => {
-            let op = program.op(var);
-            let is_step = match op {
-                // Nothing before these need be exact, whatever follows them.
-                Op::Compare(Compare::Unordered, ..) | Op::Unary(Unary::IsNa, _) => return,
-                Op::Compare(_, a, b) if is_infinite(a) || is_infinite(b) => return,
-                Op::Compare(_, a, b) => !is_sign_test(a, b) && !is_sign_test(b, a),
-                Op::Unary(op, _) => {
-                    use Unary::{Ceil, Floor, Round, ToInt, Trunc};
-                    matches!(op, Floor | Ceil | Trunc | Round | ToInt)
-                }
-                Op::Call(function, _) => {
-                    use Function::{IntDiv, Mod, RoundDigits, Signif};
-                    matches!(function, Mod | IntDiv | RoundDigits | Signif)
-                }
-                _ => false,
-            };
-            if is_step {
-                graph.edge(steps, var);
-            }
-            op.operands().for_each(|operand| graph.edge(var, operand));
-            stmt.reads(program).into_iter().for_each(|buf| graph.edge(var, buf));
+        Stmt::Let(var) if is_step(program.op(var)) => graph.search(var),
+        Stmt::Routine { routine: Routine::Order | Routine::Sample { .. }, input, .. } => {
+            graph.search(input)
         }
-        Stmt::Store { buf, value, .. } | Stmt::AddTo { buf, value, .. } => graph.edge(buf, value),
-        Stmt::Copy { to, from, .. } => graph.edge(to, from),
-        Stmt::Routine { input, .. } => graph.edge(steps, input),
-        Stmt::Draw { ref args, .. } => args.iter().for_each(|&arg| graph.edge(steps, arg)),
-        Stmt::If(ref branch) => {
-            for phi in &branch.phis {
-                graph.edge(phi.out, phi.then);
-                graph.edge(phi.out, phi.otherwise);
-            }
-        }
-        Stmt::Loop(ref repeat) => {
-            for carry in &repeat.carries {
-                graph.edge(carry.out, carry.var);
-                graph.edge(carry.var, carry.init);
-                graph.edge(carry.var, carry.next);
-            }
-        }
+        Stmt::Draw { ref args, .. } => args.iter().for_each(|&arg| graph.search(arg)),
         _ => {}
     });
-    graph.search(steps);
     graph
 }

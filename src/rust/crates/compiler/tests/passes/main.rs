@@ -48,10 +48,14 @@ impl Function {
         self.0.call(&[x], 1, &mut output, &mut Rng::new(1, 0)).map(|()| output[0])
     }
 
+    pub fn with_value(&mut self, x: &[f64]) -> Result<(f64, Vec<f64>), Fault> {
+        let mut gradient = vec![f64::NAN; x.len()];
+        Ok((self.0.value_and_gradient(&[x], &mut gradient, &mut Rng::new(1, 0))?, gradient))
+    }
+
     /// The value and the gradient, which must be the same without the value.
     pub fn gradient(&mut self, x: &[f64]) -> (f64, Vec<f64>) {
-        let (mut both, mut alone) = (vec![f64::NAN; x.len()], vec![f64::NAN; x.len()]);
-        let value = self.0.value_and_gradient(&[x], &mut both, &mut Rng::new(1, 0)).unwrap();
+        let ((value, both), mut alone) = (self.with_value(x).unwrap(), vec![f64::NAN; x.len()]);
         self.0.gradient(&[x], &mut alone, &mut Rng::new(1, 0)).unwrap();
         assert!(both.iter().zip(&alone).all(|(&a, &b)| close(a, b, 1e-9)), "{both:?} {alone:?}");
         (value, both)

@@ -33,7 +33,14 @@ impl<'a> Args<'a> {
         let names: Vec<_> = marked.iter().map(|formal| unmarked(formal)).collect();
         let places =
             match_arguments(&names, given).map_err(|error| format!("it has an {error}"))?;
-        let formals: Vec<_> = places.into_iter().map(|at| marked[at]).collect();
+        let mut formals: Vec<_> = places.into_iter().map(|at| marked[at]).collect();
+        // A primitive such as `[<-` takes its last argument for the value, named or not.
+        if builtin.formals.ends_with("... value")
+            && !formals.contains(&"value")
+            && let Some(last @ &mut "...") = formals.last_mut()
+        {
+            *last = "value";
+        }
         match formals.iter().find(|formal| formal.ends_with('!')) {
             Some(formal) => Err(format!("its argument `{}` does not compile", unmarked(formal))),
             None => Ok(Args { builtin, env, given, formals }),

@@ -201,12 +201,21 @@ fn repeat(cx: &mut Context, args: &Args, x: &Array) -> Res<Array> {
         let dim = [cx.length_from(&each, "invalid 'each' argument")?, x.len];
         x = cx.generate_cells(x.mode, &dim, |cx, at| cx.at(&x, at[1]));
     }
-    if let Some(len) = args.get("length.out") {
-        let len = cx.length_from(len, "invalid 'length.out' argument")?;
-        return Ok(cx.cycle(&x, len));
-    }
     let times = args.numeric_or(cx, "times", 1.0)?;
-    repeat_times(cx, &x, &times)
+    let Some(len) = args.get("length.out") else { return repeat_times(cx, &x, &times) };
+    const INVALID: &str = "invalid 'length.out' argument";
+    // R takes a length of NA as none.
+    let number = cx.only_number(len, INVALID)?;
+    let is_na = cx.is_nan(number);
+    let is_given = cx.not(is_na);
+    let repeated = cx.fork_likely(is_given, |cx, is_given| {
+        if !is_given {
+            return Ok(repeat_times(cx, &x, &times)?.into());
+        }
+        let len = cx.length_from(len, INVALID)?;
+        Ok(cx.cycle(&x, len).into())
+    })?;
+    Ok(cx.atomic(&repeated)?.bare())
 }
 
 fn repeat_times(cx: &mut Context, x: &Array, times: &Array) -> Res<Array> {

@@ -119,7 +119,9 @@ fn order(cx: &mut Context, args: &Args) -> Res<Value> {
         };
         let (index, count) = (cx.int(at as i64), cx.int(keys.len() as i64));
         let flag = cx.recycled(&decreasing, index, count);
-        let descends = cx.is_surely(flag, true);
+        let (is_na, descends) = cx.truth(flag);
+        let is_known = cx.not(is_na);
+        cx.insist(is_known, "'decreasing' elements must be TRUE or FALSE")?;
         let key = cx.map(Mode::Double, &[&key], |cx, x| {
             let x = cx.detach(x[0]);
             let negated = cx.neg(x);

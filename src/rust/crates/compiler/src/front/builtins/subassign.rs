@@ -27,9 +27,12 @@ fn replace(cx: &mut Context, args: &Args) -> Res<Value> {
         (Value::List(list), [subscript]) => Ok(cx.replace_items(list, subscript, value)?.into()),
         _ => {
             let (array, value, zero) = (cx.atomic(x)?, cx.atomic(value)?, cx.int(0));
-            // R leaves an empty vector alone if it is given nothing, whatever the subscripts.
+            // R leaves an empty vector alone if it is given nothing of its own type, whatever the
+            // subscripts.
             let [has_some, gets_some] = [array.len, value.len].map(|len| cx.lt(zero, len));
+            let converts = cx.bool(array.mode != value.mode && !matches!(x, Value::Null));
             let has_work = cx.or(has_some, gets_some);
+            let has_work = cx.or(has_work, converts);
             cx.fork_likely(has_work, |cx, has_work| {
                 if has_work {
                     Ok(cx.replace(&array, &subscripts, &value)?.into())

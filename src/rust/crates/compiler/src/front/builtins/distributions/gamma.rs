@@ -167,7 +167,9 @@ impl<'a> Weibull<'a> {
 
     /// At a positive `x`. It is NaN for invalid parameters, or makes the density so.
     fn log_cumulative_hazard(&self, x: Num<'a>) -> Num<'a> {
-        self.shape.except(self.shape.le(0.0), NAN) * (x.log() - self.scale.log())
+        let (shape, log_ratio) = (self.shape, x.log() - self.scale.log());
+        let usual = || shape.except(shape.le(0.0), NAN) * log_ratio;
+        shape.eq(INF).rarely(|| log_ratio.times(shape), usual)
     }
 
     fn probability(&self, q: Num<'a>, tail: Tail) -> Num<'a> {
