@@ -121,3 +121,10 @@ test_that("the truncated normal agrees with truncnorm, and outlasts it in the ta
   compiled <- as.function(target(f, init = 1, engine = "interpreter"))
   expect_equal(compiled(-40), dnorm(40.1, log = TRUE) - pnorm(-40, log.p = TRUE))
 })
+
+test_that("a rate with an exposure agrees with R", {
+  counts <- 1:40 %% 5
+  for (exposure in list(sqrt(1:40), c(1:4, 0, 6:40))) {
+    expect_compiles(function(x) sum(dpois(counts, exposure * exp(x), log = TRUE)), 0.3, -4)
+  }
+})

@@ -157,3 +157,50 @@ test_that("functions of rows, columns and pairs agree with R", {
   }
   expect_obstacle(function(x) max.col(t(x)), 1:2, "ties at random")
 })
+
+test_that("large Cholesky factors have R's values and slopes, in loops and branches too", {
+  for (n in c(13, 16, 19, 32)) {
+    gaps <- as.matrix(dist(sqrt(seq_len(n))))
+    weights <- matrix(sin(seq_len(n^2)), n)
+    # The lower triangle is not read.
+    covariance <- function(x) x[1] * exp(-gaps / x[2]) + diag(x[3], n) + x[1] * lower.tri(gaps)
+    expect_compiles(function(x) sum(weights * chol(covariance(x))), c(1, 2, 0.5))
+  }
+  expect_compiles(function(x) {
+    s <- covariance(x)
+    for (i in 1:20) if (sin(i * x[2]) > 0) s <- chol(s + diag(n))
+    sum(weights * s)
+  }, c(1, 2, 0.5))
+  expect_compiles(function(x) {
+    total <- 0
+    for (i in 1:20) total <- total + sum(chol(covariance(x)[1:i, 1:i] / i)[, i])
+    total
+  }, c(1, 2, 0.5))
+  expect_compiles(function(x) {
+    density <- mvtnorm::dmvnorm(weights[, 1], sigma = x[1] * exp(-gaps), log = TRUE)
+    max(density, x[1] - 1000)
+  }, 1, -1)
+})
+
+test_that("large systems and determinants have R's values and slopes", {
+  for (n in c(8, 13, 26)) {
+    base <- matrix(sin(seq_len(n^2)^2), n)
+    sides <- matrix(cos(seq_len(n * 19)), n)
+    expect_compiles(function(x) {
+      a <- base * x[1] + cos(x[2] * base)
+      root <- chol(crossprod(a) + diag(n))
+      sum(sides * solve(a, sides * x[2])) + sum(base * solve(a)) + determinant(a)$modulus +
+        sum(sides * backsolve(root, sides)) + sign(det(a)) +
+        sum(mvtnorm::dmvnorm(t(sides), rep(x[1], n), crossprod(root), log = TRUE))
+    }, c(3, 0.5))
+  }
+})
+
+test_that("a loop along the rows of wide data agrees with R", {
+  wide <- matrix(sin(1:2100), 30)
+  expect_compiles(function(x) {
+    total <- 0
+    for (i in 2:30) total <- total + tanh(sum(wide[i, ] * x) - sum(wide[i - 1, -1] * x[-70]))
+    total
+  }, cos(1:70) / 5)
+})

@@ -128,3 +128,32 @@ test_that("functions of functions agree with R", {
   }
   expect_results(Reduce(`%*%`, list(diag(x), matrix_from(x, 3), x)))
 })
+
+test_that("subscripts that are data agree with R, whatever runs they come in", {
+  y <- sin(1:700)
+  patterns <- list(
+    rep(1:20, each = 35), rep(1:20, times = rep(c(1, 2, 4, 133), 5)), rep(1:20, 35),
+    rep(rep(20:1, each = 5), 7), (1:700)^2 %% 19 + 1
+  )
+  for (group in patterns) {
+    expect_compiles(function(x) sum(cos(x[group] * y - x[21 - group])), cos(1:20))
+  }
+})
+
+test_that("a loop over groups finds the rows that R does", {
+  y <- sin(1:90)
+  group <- (1:90)^2 %% 23 - 2
+  site <- factor(letters[group + 3])
+  expect_compiles(function(x) {
+    fitted <- x[1] * y
+    for (j in -4:25) fitted[j == group] <- fitted[group == j] * j + sum(which(group == j + 1))
+    for (name in letters) fitted[1] <- fitted[1] + sum(y[site == name]) * sin(fitted[1] / 100)
+    sum(sin(fitted)) + sum(y[group == floor(x[2])]) + sum(y[group == length(y[y < x[1]])])
+  }, c(0.5, 2.5), c(-0.9, 100.5), c(-0.8, -50.5))
+  group[5] <- NA
+  expect_compiles(function(x) {
+    total <- 0
+    for (j in 1:20) total <- total + x * j * length(y[group == j])
+    total
+  }, 1)
+})

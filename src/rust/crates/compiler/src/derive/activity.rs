@@ -3,7 +3,8 @@
 
 use ergodic_math::Function;
 
-use crate::ir::{Buf, Graph, Node, Op, Program, Stmt, Storage, Type, Unary, Var, any_stmt};
+use crate::ir::any_stmt;
+use crate::ir::{Buf, Graph, Node, Op, Program, Routine, Stmt, Storage, Type, Unary, Var};
 
 pub struct Activity<'a> {
     program: &'a Program,
@@ -44,7 +45,10 @@ impl<'a> Activity<'a> {
                 Stmt::Store { buf, value, .. } | Stmt::AddTo { buf, value, .. } => {
                     self.flow(value, buf);
                 }
-                Stmt::Copy { to, from, .. } => self.flow(from, to),
+                Stmt::Copy { to, from, .. }
+                | Stmt::Routine { routine: Routine::Factor(_), out: to, input: from, .. } => {
+                    self.flow(from, to)
+                }
                 Stmt::If(ref branch) => {
                     for phi in &branch.phis {
                         self.flow(phi.then, phi.out);
@@ -85,7 +89,9 @@ impl<'a> Activity<'a> {
         let buf = stmt.reads(self.program).filter(|&buf| self.has(buf))?;
         match *stmt {
             Stmt::Let(var) => (self.has(var) && !self.is_parameter(var)).then_some(buf),
-            Stmt::Copy { to, .. } => self.has(to).then_some(buf),
+            Stmt::Copy { to, .. } | Stmt::Routine { routine: Routine::Factor(_), out: to, .. } => {
+                self.has(to).then_some(buf)
+            }
             _ => None,
         }
     }

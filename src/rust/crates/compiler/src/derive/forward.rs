@@ -118,6 +118,7 @@ impl<'a> Deriver<'a> {
             _ => {}
         }
         self.rewriter.replay(&mut Plain, stmt);
+        self.save_factor(stmt);
         let sized = match *stmt {
             Stmt::Grow { buf, len } => Some((buf, len)),
             _ => stmt.allocates(),

@@ -10,6 +10,7 @@
 mod activity;
 mod adjoint;
 mod eager;
+mod factors;
 mod forward;
 mod reverse;
 mod rows;
@@ -55,6 +56,7 @@ pub fn differentiate(source: &Program, parameters: usize, with_value: bool) -> P
     let mut deriver = Deriver {
         source,
         shadows: Shadows::new(source, &activity, gradient, &mut rewriter.builder),
+        factors: factors::Stack::new(source, &activity, &mut rewriter.builder),
         rewriter,
         activity,
         uses: source.use_counts(),
@@ -96,6 +98,7 @@ struct Deriver<'a> {
     rewriter: Rewriter<'a>,
     activity: Activity<'a>,
     shadows: Shadows,
+    factors: Option<factors::Stack>,
     uses: Vec<u32>,
     with_value: bool,
     /// The number of statements, in the order of a walk, that have been run forwards.

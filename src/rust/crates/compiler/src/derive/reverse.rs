@@ -28,7 +28,10 @@ impl<'a> Deriver<'a> {
                 }
             }
             Stmt::Copy { to, from, len } => self.reverse_fill(to, Some(from), len),
-            Stmt::Routine { out, out_len, .. } => self.reverse_fill(out, None, out_len),
+            Stmt::Routine { out, out_len, .. } => {
+                self.reverse_factoring(stmt);
+                self.reverse_fill(out, None, out_len);
+            }
             Stmt::If(ref branch) if self.activity.touches(stmt) => {
                 self.reverse_branch(branch, place, adjoints);
             }

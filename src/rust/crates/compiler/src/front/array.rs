@@ -287,11 +287,15 @@ impl Context<'_> {
 
     /// Runs `step` on the 0-based indices of each cell of an array, the first varying fastest.
     pub fn each_cell(&mut self, dim: &[Var], step: &mut dyn FnMut(&mut Self, &[Var])) {
-        // The innermost short loops unroll, for as long as the code stays small.
-        let mut copies = 1;
+        // The innermost short loops unroll, for as long as the code stays small. Copies of a long
+        // loop gain little but to spare selections.
+        let (mut copies, mut most) = (1, SHORT);
         let unrolls = |&extent: &Var| {
-            let count = self.known(extent).filter(|&count| count <= SHORT / copies);
+            let count = self.known(extent).filter(|&count| count <= most / copies);
             copies *= count.unwrap_or(1).max(1);
+            if self.known(extent).is_some_and(|count| count > SHORT) {
+                most = SELECTED;
+            }
             count.is_some()
         };
         let unrolled: Vec<_> = dim.iter().map(unrolls).collect();

@@ -77,6 +77,7 @@ struct Context<'h> {
     strings: Vec<Name>,
     codes: FxHashMap<Name, usize>,
     exponentials: builtins::Exponentials,
+    groups: builtins::Groups,
     /// The arms of `ifelse()` that may run only if needed, each with whether its test is a scalar.
     waiting_arms: FxHashSet<(Object, bool)>,
     /// For each buffer that holds a long transpose, its dimensions and the original's elements.
@@ -111,6 +112,7 @@ impl<'h> Context<'h> {
             strings: Vec::new(),
             codes: Default::default(),
             exponentials: Default::default(),
+            groups: Default::default(),
             waiting_arms: Default::default(),
             transposes: Default::default(),
         }

@@ -208,7 +208,7 @@ pub enum Source {
     Distribution(Distribution),
 }
 
-/// Work on a whole buffer that has no derivative. It stores every element of its output.
+/// Work on a whole buffer. It stores every element of its output. Only `Factor` has a derivative.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Routine {
     /// The 0-based positions of the input in ascending order: stable, and NaN last.
@@ -217,6 +217,20 @@ pub enum Routine {
     /// `weighted`, the input holds the weights, which the front end has checked; otherwise
     /// only its length counts, and its buffer is not read.
     Sample { replace: bool, weighted: bool },
+    /// The factors of a square matrix.
+    Factor(Factoring),
+    /// The adjoint of `Factor`'s input. Its own input is the factors, and then their adjoint.
+    PullBack(Factoring),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Factoring {
+    /// The upper factor, from the upper triangle. From the first pivot that is not positive, the
+    /// diagonal is NaN.
+    Cholesky,
+    /// Takes a matrix row by row. Gives in the same way `U`, with `L` below its diagonal; then the
+    /// 0-based row that came to each place; and last 1 or -1, for an even or odd permutation.
+    Lu,
 }
 
 /// Names a place where R would signal an error. The front end keeps what each one says.

@@ -108,6 +108,14 @@ impl Builder {
             Op::Binary(Binary::Sub, one, p) if self.as_float(one) == Some(1.0) => {
                 self.log_complement(p)
             }
+            // An exposure times a rate.
+            Op::Binary(Binary::Mul, a, b) => [(a, b), (b, a)].into_iter().find_map(|(by, rate)| {
+                let (x, facts) = (self.argument(Exp, rate)?, self.facts(by));
+                (facts.is_finite() && facts.lo > 0.0).then(|| {
+                    let offset = self.log(by);
+                    self.add(x, offset)
+                })
+            }),
             Op::Binary(Binary::Add, ..) => {
                 let exponents = self.exponents(var)?;
                 self.common_shift(&exponents).is_none().then(|| self.log_sum_exp(&exponents))

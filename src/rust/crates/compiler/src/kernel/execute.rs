@@ -30,6 +30,19 @@ macro_rules! specialise {
     };
 }
 
+/// As `specialise`, for a number of products.
+macro_rules! by_count {
+    ($name:ident = $value:expr, [$($case:literal)*], $body:expr) => {
+        match $value {
+            $($case => {
+                const $name: usize = $case;
+                $body
+            })*
+            other => unreachable!("{other} products in a step"),
+        }
+    };
+}
+
 /// One run of a kernel. Its registers are in the machine's working space.
 struct Run<'a> {
     kernel: &'a Kernel,
@@ -198,6 +211,10 @@ impl<'a> Run<'a> {
             Action::Scatter { ref slice, adds } => {
                 self.window(slice).scatter(self.args(step), len, adds)
             }
+            Action::AddBy(ref slice, ref pattern) => {
+                let rows = self.from..self.from + len;
+                pattern.add(self.window(slice), rows, self.streams[step.args[0]])
+            }
             Action::Skip(steps) => return if self.count_true(step) == 0.0 { steps } else { 0 },
             Action::Check(site) => {
                 if self.count_true(step) != len as f64 {
@@ -216,10 +233,7 @@ impl<'a> Run<'a> {
             }
             Action::Dots(ref totals) => match totals[..] {
                 [total] => self.sum(total, self.args(step), |[a, b]| a * b),
-                [a, b] => self.dots([a, b], step),
-                [a, b, c] => self.dots([a, b, c], step),
-                [a, b, c, d] => self.dots([a, b, c, d], step),
-                _ => unreachable!("too many products"),
+                _ => by_count!(N = totals.len(), [2 3 4 5 6 7 8], self.dots::<N>(totals, step)),
             },
             _ => {
                 let out = self.output(step);
@@ -237,6 +251,9 @@ impl<'a> Run<'a> {
                 out.fill(|at| lanes::add([(self.from + at) as i64 as f64; LANES], COUNTING));
             }
             Action::Gather(ref slice) => self.window(slice).gather(self.streams[step.args[0]], out),
+            Action::GatherBy(ref slice, ref pattern) => {
+                pattern.gather(self.window(slice), self.from, out)
+            }
             Action::Unary(op) => unary(op, self.args(step), out),
             Action::Binary(op) => specialise!(OP: Binary = op, [Add Sub Mul Div Scale Max Min], {
                 out.map(self.args(step), |[a, b]| OP.on_floats(a, b));
@@ -253,12 +270,9 @@ impl<'a> Run<'a> {
                     });
                 });
             }
-            Action::Combine => match step.args.len() / 2 {
-                1 => self.combine::<1>(step, out),
-                2 => self.combine::<2>(step, out),
-                3 => self.combine::<3>(step, out),
-                _ => self.combine::<4>(step, out),
-            },
+            Action::Combine => {
+                by_count!(N = step.args.len() / 2, [1 2 3 4 5 6 7 8], self.combine::<N>(step, out))
+            }
             Action::Select(op) => specialise!(OP: Compare = op, [Eq Ne Lt Le Unordered], {
                 out.map(self.args(step), |[x, y, a, b]| if OP.holds(x, y) { a } else { b });
             }),
@@ -284,7 +298,7 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    fn dots<const N: usize>(&mut self, totals: [usize; N], step: &Step) {
+    fn dots<const N: usize>(&mut self, totals: &[usize], step: &Step) {
         let (shared, others) = (self.streams[step.args[0]], self.every::<N>(1, &step.args[1..]));
         let sums = lanes::dots(shared, others, self.len);
         for k in 0..N {

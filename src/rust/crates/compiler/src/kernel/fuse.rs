@@ -4,7 +4,7 @@ use super::{Action, Id, Step};
 use crate::ir::Binary::{self, Add, Div, Mul, Scale, Sub};
 
 /// The most products in one `Combine` or `Dots`.
-pub const MAX_PRODUCTS: usize = 4;
+pub const MAX_PRODUCTS: usize = 8;
 
 /// Moves each step that has one use into that use, where an action does both. What was moved is
 /// left behind, dead.
@@ -33,10 +33,11 @@ impl Operands<'_> {
         }
     }
 
-    /// The factors of a product with a uniform one, which comes last.
+    /// The factors of a product with just one that is uniform, which comes last.
     fn multiple(&self, id: Id) -> Option<[Id; 2]> {
         let (_, a, b) = self.arithmetic(id).filter(|&(op, ..)| op == Mul)?;
-        [[a, b], [b, a]].into_iter().find(|pair| self.steps[pair[1]].action.is_uniform())
+        let is_uniform = |id: Id| self.steps[id].action.is_uniform();
+        [[a, b], [b, a]].into_iter().find(|pair| pair.map(is_uniform) == [false, true])
     }
 
     /// `sum + multiple`, as one more term of `sum` if that has room.
@@ -74,7 +75,9 @@ fn fused(operands: &Operands, step: &Step) -> Option<(Action, Vec<Id>)> {
 /// Joins each `Dots` to the next, where they share a factor, and drops it from the order.
 pub fn join_dots(steps: &mut [Step], order: &mut Vec<Id>) {
     let mut joined = vec![false; steps.len()];
-    let is_dots = |&id: &Id| matches!(steps[id].action, Action::Dots(_));
+    let varies = |&arg: &Id| !steps[arg].action.is_uniform();
+    let is_dots =
+        |&id: &Id| matches!(steps[id].action, Action::Dots(_)) && steps[id].args.iter().all(varies);
     let dots: Vec<Id> = order.iter().copied().filter(is_dots).collect();
     for pair in dots.windows(2) {
         if let Some(step) = join(&steps[pair[0]], &steps[pair[1]]) {

@@ -29,6 +29,13 @@ impl Stream {
         self.mask == 0
     }
 
+    /// The same stream, which is not uniform. Saying so spares a loop the mask.
+    #[inline(always)]
+    fn varying(self) -> Self {
+        debug_assert!(!self.is_uniform());
+        Stream { mask: usize::MAX, ..self }
+    }
+
     /// `at` is below the block's length.
     #[inline(always)]
     pub fn lane(self, at: usize) -> f64 {
@@ -88,12 +95,12 @@ impl Output {
         }
     }
 
-    /// `first + terms[0] factors[0] + ...`, added in that order.
+    /// `first + terms[0] factors[0] + ...`, added in that order. No term is uniform.
     #[inline(always)]
     pub fn combine<const N: usize>(self, first: Stream, terms: [Stream; N], factors: [f64; N]) {
         self.map_with(
             first,
-            terms,
+            all_varying(terms),
             #[inline(always)]
             |mut sum, x| {
                 for k in 0..N {
@@ -119,6 +126,12 @@ impl Output {
 }
 
 #[inline(always)]
+fn all_varying<const N: usize>(mut streams: [Stream; N]) -> [Stream; N] {
+    streams.iter_mut().for_each(|stream| *stream = stream.varying());
+    streams
+}
+
+#[inline(always)]
 fn load<const N: usize>(streams: [Stream; N], at: usize) -> [Vector; N] {
     let mut vectors = [[0.0; LANES]; N];
     for k in 0..N {
@@ -134,12 +147,12 @@ fn zip<const N: usize>(
     others: &[Vector; N],
     f: impl Fn(f64, [f64; N]) -> f64,
 ) -> Vector {
-    for lane in 0..LANES {
+    for (lane, value) in first.iter_mut().enumerate() {
         let mut x = [0.0; N];
         for k in 0..N {
             x[k] = others[k][lane];
         }
-        first[lane] = f(first[lane], x);
+        *value = f(*value, x);
     }
     first
 }
@@ -195,9 +208,10 @@ pub fn fold<const N: usize>(
     *total = sum;
 }
 
-/// The products of `shared` with each of the others, summed lane by lane.
+/// The products of `shared` with each of the others, summed lane by lane. None is uniform.
 #[inline(always)]
 pub fn dots<const N: usize>(shared: Stream, others: [Stream; N], len: usize) -> [Vector; N] {
+    let (shared, others) = (shared.varying(), all_varying(others));
     let step = |sum, [x, y]: [f64; 2]| sum + x * y;
     let (mut sums, mut at) = ([[0.0; LANES]; N], 0);
     while at + LANES <= len {

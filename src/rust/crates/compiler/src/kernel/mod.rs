@@ -12,15 +12,19 @@ mod access;
 mod execute;
 mod fuse;
 mod lanes;
+mod pattern;
 mod reduction;
 mod schedule;
 mod transfer;
 mod vectorise;
 
+use std::sync::Arc;
+
 use ergodic_math::Function;
 
 use crate::ir::{Binary, Buf, Compare, Loop, Program, Site, Source, Unary, Var};
 use crate::run::memory::Place;
+use pattern::Pattern;
 
 /// Which loops run as kernels. Tests compare all three; users get the first.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -52,12 +56,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The loop's kernel, if it may have one and that would ever run.
+    /// The loop's kernel, if it may have one and that would ever run. Unless the loop `is_hot`,
+    /// no time goes into studying its data.
     pub fn of(
         repeat: &Loop,
         program: &Program,
         place: &dyn Fn(Buf) -> Place,
         vectorising: Vectorising,
+        is_hot: bool,
     ) -> Option<Kernel> {
         let longest = program.facts(repeat.count).hi;
         let shortest = match vectorising {
@@ -69,7 +75,7 @@ impl Kernel {
             return None;
         }
         let accesses = access::Accesses::of(repeat, program)?;
-        let mut kernel = schedule::finish(vectorise::draft(&accesses, place)?);
+        let mut kernel = schedule::finish(vectorise::draft(&accesses, place, is_hot)?);
         if vectorising == Vectorising::Always {
             kernel.min_count = 1;
         }
@@ -110,6 +116,10 @@ enum Action {
         slice: Slice,
         adds: bool,
     },
+    /// Loads at the pattern's positions, past the slice's offset.
+    GatherBy(Slice, Arc<Pattern>),
+    /// Adds `a` there.
+    AddBy(Slice, Arc<Pattern>),
     /// `Detach` is a copy.
     Unary(Unary),
     Binary(Binary),
@@ -119,7 +129,7 @@ enum Action {
         outer: Binary,
         swapped: bool,
     },
-    /// `a + b c + d e + ...`, where every second factor is uniform.
+    /// `a + b c + d e + ...`, where `c`, `e` and so on are uniform, and `b` and `d` are not.
     Combine,
     /// `c` where `a` compares so with `b`, and `d` elsewhere.
     Select(Compare),
@@ -135,7 +145,7 @@ enum Action {
     Reduce(Binary, usize),
     /// Adds `Scale(a, b)` to the numbered total.
     SumScaled(usize),
-    /// Adds `a b`, `a c` and so on to the numbered totals.
+    /// Adds `a b`, `a c` and so on to the numbered totals. With several, no factor is uniform.
     Dots(Vec<usize>),
 }
 
@@ -192,7 +202,11 @@ impl Action {
         !(self.is_reduction()
             || matches!(
                 self,
-                Action::Write { .. } | Action::Scatter { .. } | Action::Check(_) | Action::Skip(_)
+                Action::Write { .. }
+                    | Action::Scatter { .. }
+                    | Action::AddBy(..)
+                    | Action::Check(_)
+                    | Action::Skip(_)
             ))
     }
 

@@ -7,6 +7,8 @@ use crate::ir::{Binary, Source, Unary};
 
 /// No kernel is faster than the scalar loop on fewer elements.
 pub const MIN_COUNT: i64 = 4;
+/// Every block but the last is a multiple of this long.
+pub const SHORTEST_BLOCK: usize = 128;
 /// The doubles that the registers should fit in: most of the smallest common first-level cache.
 const CACHE_LEN: usize = 3584;
 /// The work per element of one pass over a block, in the units of `plan::work`.
@@ -52,7 +54,11 @@ pub fn finish(mut draft: Draft) -> Kernel {
         inputs: draft.inputs,
         min_count: ((entry as f64 / saving) as i64).max(MIN_COUNT),
         vectors,
-        block_len: [512, 256].into_iter().find(|len| len * vectors <= CACHE_LEN).unwrap_or(128),
+        block_len: [4, 2]
+            .into_iter()
+            .map(|times| times * SHORTEST_BLOCK)
+            .find(|len| len * vectors <= CACHE_LEN)
+            .unwrap_or(SHORTEST_BLOCK),
         steps: ordered,
         totals: draft.totals,
         work: vector_work as i64 + 1,
@@ -101,6 +107,7 @@ fn work(step: &Step) -> f64 {
         Action::Read(slice) | Action::Write { slice, .. } if is_dense(slice) => 0.0,
         Action::Read(_) | Action::Write { .. } | Action::Gather(_) => 2.0,
         Action::Scatter { .. } => 3.0,
+        Action::GatherBy(..) | Action::AddBy(..) => 1.0,
         Action::Call(function) if function.is_vectorised() => 4.0,
         Action::Draw(Source::Standard(_)) => 1.0,
         Action::Call(_) | Action::Partial(..) | Action::Draw(_) => 100.0,
@@ -120,7 +127,7 @@ fn choose_targets(steps: &mut [Step], order: &[Id], last_uses: &[usize]) {
         let maker = &mut steps[maker];
         let is_free =
             last_uses[old] < made || (last_uses[old] == made && maker.action.works_in_place());
-        if is_free && !matches!(maker.action, Action::Read(_)) {
+        if is_free && !matches!(maker.action, Action::Read(_) | Action::GatherBy(..)) {
             maker.target.get_or_insert(slice);
         }
     }

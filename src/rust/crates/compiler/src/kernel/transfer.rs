@@ -49,6 +49,28 @@ impl Window {
         (self.stride == 1 && len <= self.span.capacity - self.first as usize).then_some(start)
     }
 
+    /// Where the first element would be, if all from `lowest` to `highest` past it are in the buffer.
+    #[inline(always)]
+    pub fn origin(self, lowest: i64, highest: i64) -> Option<*mut f64> {
+        let start = self.span.get(self.first.checked_add(lowest)?)?;
+        self.span.get(self.first.checked_add(highest)?)?;
+        Some(start.wrapping_offset(lowest.wrapping_neg() as isize))
+    }
+
+    /// The start of `len` elements a stride apart, if they are all in the buffer.
+    #[inline(always)]
+    fn strided(self, len: usize) -> Option<*mut f64> {
+        self.origin(0, self.stride.checked_mul(len as i64 - 1)?)
+    }
+
+    #[inline(always)]
+    pub fn put(self, past_first: i64, value: f64, adds: bool) {
+        if let Some(element) = self.element(past_first) {
+            // SAFETY: the element is in the buffer.
+            unsafe { *element = if adds { *element + value } else { value } };
+        }
+    }
+
     #[inline(always)]
     fn element(self, past_first: i64) -> Option<*mut f64> {
         let element = self.span.get(self.first.wrapping_add(past_first));
@@ -57,7 +79,7 @@ impl Window {
     }
 
     #[inline(always)]
-    fn load(self, past_first: i64) -> f64 {
+    pub fn load(self, past_first: i64) -> f64 {
         // SAFETY: the element is in the buffer.
         self.element(past_first).map_or(0.0, |element| unsafe { *element })
     }
@@ -74,9 +96,15 @@ impl Window {
 
     #[inline(never)]
     fn copy_to(self, out: Output) {
-        match self.dense(out.len) {
+        match self.strided(out.len) {
             // SAFETY: both hold the block, and a register is not in a buffer.
-            Some(start) => unsafe { out.start.copy_from_nonoverlapping(start, out.len) },
+            Some(start) if self.stride == 1 => unsafe {
+                out.start.copy_from_nonoverlapping(start, out.len)
+            },
+            // SAFETY: the first and the last are in the buffer.
+            Some(start) => {
+                out.each(|at| unsafe { *start.offset(self.stride as isize * at as isize) })
+            }
             None => out.each(|at| self.load(self.stride.wrapping_mul(at as i64))),
         }
     }
@@ -94,11 +122,13 @@ impl Window {
 
     #[inline(never)]
     fn write_each(self, values: Stream, len: usize) {
+        let Some(start) = self.strided(len) else {
+            let put = |at| self.put(self.stride.wrapping_mul(at as i64), values.lane(at), false);
+            return (0..len).for_each(put);
+        };
         for at in 0..len {
-            if let Some(element) = self.element(self.stride.wrapping_mul(at as i64)) {
-                // SAFETY: the element is in the buffer.
-                unsafe { *element = values.lane(at) };
-            }
+            // SAFETY: the first and the last are in the buffer.
+            unsafe { *start.offset(self.stride as isize * at as isize) = values.lane(at) };
         }
     }
 
@@ -109,14 +139,7 @@ impl Window {
 
     #[inline(never)]
     pub fn scatter(self, [positions, values, mask]: [Stream; 3], len: usize, adds: bool) {
-        let put = |at| {
-            if let Some(element) = self.element(position(positions.lane(at))) {
-                // SAFETY: the element is in the buffer.
-                unsafe {
-                    *element = if adds { *element + values.lane(at) } else { values.lane(at) }
-                };
-            }
-        };
+        let put = |at| self.put(position(positions.lane(at)), values.lane(at), adds);
         if mask.is_uniform() && mask.lane(0) != 0.0 {
             (0..len).for_each(put);
         } else {

@@ -1,12 +1,17 @@
 //! Turns a loop's body into a draft of a kernel: straight-line steps in single assignment.
 //! Both arms of a branch run, with their effects under a mask.
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::access::{Accesses, Affine};
+use super::pattern::Pattern;
 use super::reduction::Running;
 use super::{Action, Id, Offset, Sink, Slice, Step, Total, Uniform};
 use crate::ir::{Binary, Buf, Compare, Facts, If, Linear, Op, Stmt, Type, Unary, Var, walk};
+use crate::optimise::Columns;
 use crate::run::memory::Place;
 use crate::run::plan::work;
 
@@ -41,9 +46,16 @@ pub struct Vectoriser<'a> {
     sure_cells: Vec<bool>,
     /// The elements that reach the statement in hand, unless all do.
     mask: Option<Id>,
+    /// What data decide, if the loop is hot.
+    columns: Option<OnceCell<Columns<'a>>>,
+    patterns: FxHashMap<Var, Option<Arc<Pattern>>>,
 }
 
-pub fn draft<'a>(accesses: &'a Accesses, place: &'a dyn Fn(Buf) -> Place) -> Option<Draft> {
+pub fn draft<'a>(
+    accesses: &'a Accesses,
+    place: &'a dyn Fn(Buf) -> Place,
+    is_hot: bool,
+) -> Option<Draft> {
     let (repeat, program) = (accesses.repeat, accesses.program);
     let mut draft = Draft { prelude: accesses.prelude.clone(), scalar_work: 2, ..Draft::default() };
     draft.inputs.extend(repeat.carries.iter().map(|carry| carry.init));
@@ -58,6 +70,8 @@ pub fn draft<'a>(accesses: &'a Accesses, place: &'a dyn Fn(Buf) -> Place) -> Opt
         cells: Vec::new(),
         sure_cells: vec![false; accesses.cells.len()],
         mask: None,
+        columns: is_hot.then(OnceCell::new),
+        patterns: FxHashMap::default(),
     };
     vectoriser.body()?;
     Some(vectoriser.draft)
@@ -345,7 +359,7 @@ impl Vectoriser<'_> {
     }
 
     /// Splits an irregular index into a slice's offset and the positions past it.
-    fn positions(&mut self, buf: Buf, index: Var) -> Option<(Slice, Id)> {
+    fn positions(&mut self, buf: Buf, index: Var) -> (Slice, Var) {
         let mut offset = Linear::of(index, self.accesses.program);
         let varying: Vec<_> =
             offset.terms.extract_if(.., |term| self.accesses.varies(term.0)).collect();
@@ -353,7 +367,14 @@ impl Vectoriser<'_> {
             [(positions, 1)] => (positions, offset),
             _ => (index, Linear::default()),
         };
-        Some((self.slice(buf, &Affine { offset, ..Affine::default() }), self.plain(positions)?))
+        (self.slice(buf, &Affine { offset, ..Affine::default() }), positions)
+    }
+
+    fn pattern(&mut self, positions: Var) -> Option<Arc<Pattern>> {
+        let Accesses { program, repeat, .. } = self.accesses;
+        let columns = self.columns.as_ref()?.get_or_init(|| Columns::of(program, repeat));
+        let study = || Pattern::of(columns, positions).map(Arc::new);
+        self.patterns.entry(positions).or_insert_with(study).clone()
     }
 
     fn cell(&mut self, buf: Buf, affine: Option<&Affine>) -> Option<usize> {
@@ -372,7 +393,11 @@ impl Vectoriser<'_> {
             let slice = self.slice(buf, &affine);
             self.push(Action::Read(slice), [])
         } else {
-            let (slice, positions) = self.positions(buf, index)?;
+            let (slice, positions) = self.positions(buf, index);
+            if let Some(pattern) = self.pattern(positions) {
+                return Some(self.push(Action::GatherBy(slice, pattern), []));
+            }
+            let positions = self.plain(positions)?;
             self.push(Action::Gather(slice), [positions])
         })
     }
@@ -398,8 +423,15 @@ impl Vectoriser<'_> {
                 self.push(Action::Write { slice, old }, [new]);
             }
             _ => {
-                let ((slice, positions), mask) = (self.positions(buf, index)?, self.mask());
-                self.push(Action::Scatter { slice, adds }, [positions, value, mask]);
+                let (slice, positions) = self.positions(buf, index);
+                let is_plain =
+                    adds && self.mask.is_none() && !self.draft.steps[value].action.is_uniform();
+                if let Some(pattern) = is_plain.then(|| self.pattern(positions)).flatten() {
+                    self.push(Action::AddBy(slice, pattern), [value]);
+                } else {
+                    let args = [self.plain(positions)?, value, self.mask()];
+                    self.push(Action::Scatter { slice, adds }, args);
+                }
             }
         }
         Some(())

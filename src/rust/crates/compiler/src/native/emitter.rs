@@ -11,6 +11,7 @@ use cranelift_codegen::ir::{
 use super::helpers::Helper;
 use super::host::{Host, SAVING, signature};
 use super::pages::Pages;
+use super::parking::Parking;
 use super::scalar::deferrable;
 use crate::ir::{Binary, Buf, Op, Program, Type, Var};
 use crate::run::memory::{Place, Span};
@@ -48,6 +49,7 @@ pub struct Emitter<'a> {
     pub machine: Value,
     slots: Value,
     pub held: Vec<Option<Held>>,
+    pub parking: Parking,
     /// For each variable, whether only code that seldom runs needs it, and so computes it there.
     pub deferred: Vec<bool>,
     /// The addresses of slots that never move, as far as the blocks around us have loaded them.
@@ -82,6 +84,7 @@ impl<'a> Emitter<'a> {
             machine,
             slots,
             held: vec![None; program.vars.len()],
+            parking: Parking::new(program),
             deferred: deferrable(program),
             starts: Vec::new(),
             is_cold: false,

@@ -9,6 +9,7 @@ mod emitter;
 mod helpers;
 mod host;
 mod pages;
+mod parking;
 mod scalar;
 mod statements;
 

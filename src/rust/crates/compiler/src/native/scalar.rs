@@ -47,7 +47,8 @@ pub fn deferrable(program: &Program) -> Vec<bool> {
 impl Emitter<'_> {
     /// Constants and deferred variables are computed where they are used.
     fn get(&mut self, var: Var) -> Held {
-        self.held[var.at()].unwrap_or_else(|| self.compute(var))
+        let parked = self.fetch(var).map(Held::from);
+        parked.or(self.held[var.at()]).unwrap_or_else(|| self.compute(var))
     }
 
     pub fn value(&mut self, var: Var) -> Value {
@@ -61,12 +62,15 @@ impl Emitter<'_> {
     pub fn bind(&mut self, vars: impl IntoIterator<Item = Var>, values: &[Value]) {
         for (var, &value) in vars.into_iter().zip(values) {
             self.held[var.at()] = Some(value.into());
+            self.park(var, value);
         }
     }
 
     pub fn define(&mut self, var: Var) {
         if !self.deferred[var.at()] {
-            self.held[var.at()] = Some(self.compute(var));
+            let held = self.compute(var);
+            self.held[var.at()] = Some(held);
+            self.park(var, held.value);
         }
     }
 

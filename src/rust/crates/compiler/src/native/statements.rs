@@ -18,6 +18,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn statement(&mut self, stmt: &'a Stmt) {
+        self.parking.clock += 1;
         match *stmt {
             Stmt::Let(var) => self.define(var),
             Stmt::Draw { out, ref source, ref args } => {

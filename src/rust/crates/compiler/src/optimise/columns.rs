@@ -139,6 +139,10 @@ impl<'a> Columns<'a> {
                 let (index, spare) = (column(index), data.first().unwrap_or(&0.0));
                 combine(out, index, index, |at, _| *data.get(at as i64 as usize).unwrap_or(spare));
             }
+            Op::Unary(Unary::ToInt, a) => {
+                combine(out, column(a), column(a), |a, _| a as i64 as f64)
+            }
+            Op::Unary(Unary::ToFloat | Unary::Detach, a) => out.copy_from_slice(column(a)),
             Op::Binary(Binary::Add, a, b) => combine(out, column(a), column(b), |a, b| a + b),
             Op::Binary(Binary::Sub, a, b) => combine(out, column(a), column(b), |a, b| a - b),
             Op::Binary(Binary::Mul, a, b) => combine(out, column(a), column(b), |a, b| a * b),

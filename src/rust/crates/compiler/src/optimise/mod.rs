@@ -25,10 +25,13 @@ mod stride;
 mod survey;
 mod tabulate;
 mod tidy;
+mod transpose;
 mod triangle;
 mod unroll;
 mod unswitch;
 
+pub(crate) use columns::Columns;
+pub(crate) use loops::for_each_hot_loop;
 pub(crate) use shape::{has_loops, is_costly, sums};
 
 use crate::ir::Program;
@@ -51,6 +54,7 @@ pub fn optimise(program: Program) -> Program {
         work.repeat("fusion", fuse::fuse);
     }
     work.step("precomputing", precompute::precompute);
+    work.step("transposing", transpose::transpose);
     work.rounding("reciprocals", reciprocal::share_reciprocals);
     if work.repeat("tabulation", tabulate::tabulate) {
         work.repeat("fusion", fuse::fuse);

@@ -10,7 +10,7 @@ const MAX_UNROLLED: usize = 400;
 /// The most statements that one round may add.
 const MAX_GROWTH: usize = 2000;
 /// The longest loop to write out, if the loop around it is much longer.
-const MAX_TRIPS: i64 = 32;
+const MAX_TRIPS: i64 = 64;
 
 struct Unrolled(i64);
 

@@ -4,6 +4,7 @@
 //! the same loops and take the same draws.
 
 mod executable;
+mod factors;
 mod interpreter;
 pub(crate) mod machine;
 pub(crate) mod memory;

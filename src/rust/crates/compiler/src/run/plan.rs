@@ -4,13 +4,14 @@
 use std::sync::{Arc, Mutex};
 
 use ergodic_math::Function;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fault;
 use super::machine::POLL_PERIOD;
 use super::memory::{Aligned, GRADIENT_SLOT, INPUT_SLOTS, Memory, OUTPUT_SLOT, Place, Span};
 use crate::ir::{Binary, Buf, Loop, Op, Program, Source, Stmt, Storage, Unary, Var, walk};
 use crate::kernel::{Kernel, Vectorising};
+use crate::optimise::for_each_hot_loop;
 
 /// Longer constants stream from main memory, where alignment is not worth a second copy.
 const MAX_ALIGNED_LEN: usize = 1 << 18;
@@ -61,7 +62,9 @@ impl Plan {
             loops: FxHashMap::default(),
         };
         plan.place_buffers(&program.body, program, inputs, constants);
-        plan.plan_loops(&program.body, program, vectorising);
+        let mut hot = FxHashSet::default();
+        for_each_hot_loop(program, &mut |repeat, _| _ = hot.insert(repeat.index));
+        plan.plan_loops(&program.body, program, vectorising, &hot);
         plan
     }
 
@@ -125,19 +128,28 @@ impl Plan {
     }
 
     /// Gives the most work that the block does without counting it.
-    fn plan_loops(&mut self, block: &[Stmt], program: &Program, vectorising: Vectorising) -> i64 {
+    fn plan_loops(
+        &mut self,
+        block: &[Stmt],
+        program: &Program,
+        vectorising: Vectorising,
+        hot: &FxHashSet<Var>,
+    ) -> i64 {
         let mut total = 0;
         for stmt in block {
-            let nested: i64 =
-                stmt.blocks().map(|nested| self.plan_loops(nested, program, vectorising)).sum();
+            let nested: i64 = stmt
+                .blocks()
+                .map(|nested| self.plan_loops(nested, program, vectorising, hot))
+                .sum();
             total += match stmt {
                 Stmt::Loop(repeat) => {
                     let iteration = nested + 2;
                     let whole = iteration as f64 * program.facts(repeat.count).hi.max(0.0);
                     let is_short = whole <= POLL_PERIOD as f64;
                     let charge = (!is_short).then_some(iteration);
-                    let kernel = Kernel::of(repeat, program, &|buf| self.place(buf), vectorising)
-                        .map(Box::new);
+                    let (place, is_hot) = (|buf| self.place(buf), hot.contains(&repeat.index));
+                    let kernel =
+                        Kernel::of(repeat, program, &place, vectorising, is_hot).map(Box::new);
                     self.loops.insert(repeat.index, LoopPlan { kernel, charge });
                     if is_short { whole as i64 } else { 1 }
                 }

@@ -1,4 +1,4 @@
-//! Sorting and sampling: the work on whole buffers that the IR names as a [`Routine`].
+//! The work on whole buffers that the IR names as a [`Routine`]. Sorting and sampling are here.
 
 use std::cmp::Ordering;
 use std::slice;
@@ -34,6 +34,10 @@ impl Machine {
         };
         match (routine, self.replayer()) {
             (Routine::Order, _) => order(input.unwrap_or_default(), out),
+            (Routine::Factor(kind), _) => return self.factor(kind, input.unwrap_or_default(), out),
+            (Routine::PullBack(kind), _) => {
+                return self.pull_back(kind, input.unwrap_or_default(), out);
+            }
             (Routine::Sample { replace, .. }, Some(replay)) => {
                 replay.sample(len, replace, input, out);
             }

@@ -234,11 +234,15 @@ fn comparison(cx: &mut Context, args: &Args, op: Compare, is_reversed: bool) -> 
     if a.mode == Mode::Text && !is_equality {
         return Err(cx.obstacle("it puts text in order"));
     }
-    cx.operate(Mode::Logical, &a, &b, |cx, a, b| {
+    let mask = cx.operate(Mode::Logical, &a, &b, |cx, a, b| {
         let (a, b) = if is_reversed { (b, a) } else { (a, b) };
         let [is_na, holds] = [Compare::Unordered, op].map(|op| cx.emit(Op::Compare(op, a, b)));
         cx.three_valued(is_na, holds)
-    })
+    })?;
+    if op == Compare::Eq {
+        cx.note_equality(&mask, &a, &b);
+    }
+    Ok(mask)
 }
 
 fn logic(cx: &mut Context, args: &Args, decisive: bool) -> Res<Value> {

@@ -4,7 +4,7 @@ use super::matrix::Matrix;
 use super::{Args, Builtin};
 use crate::front::{Attrs, Context, List, Res, Value};
 use crate::host::Mode;
-use crate::ir::{Binary, Buf, Facts, Var};
+use crate::ir::{Binary, Buf, Factoring, Facts, Var};
 
 /// Factors up to this order unroll, and choose their pivots by selections.
 const UNROLLED_ORDER: usize = 5;
@@ -76,7 +76,7 @@ impl Factors {
     fn of(cx: &mut Context, a: &Matrix) -> Factors {
         match cx.at_most(a.rows, UNROLLED_ORDER) {
             Some(order) => Factors::unrolled(cx, a, order),
-            None => Factors::looped(cx, a),
+            None => Factors::by_routine(cx, a),
         }
     }
 
@@ -115,63 +115,24 @@ impl Factors {
         Factors { lower, upper, exchanges: Exchanges::Few(exchanges), sign }
     }
 
-    /// Doolittle's method, a column at a time. Multipliers are filed under the rows of `a` that
-    /// they belong to, so that an exchange moves none and each is written once.
-    fn looped(cx: &mut Context, a: &Matrix) -> Factors {
-        let n = a.rows;
-        let [(upper_buf, upper), (filed_buf, filed), (rests_buf, rests)] =
-            [(); 3].map(|()| cx.workspace([n; 2]));
-        let order = cx.tabulate(n, |builder, at| builder.widen(at));
-        let rest = |cx: &mut Context, row, column, count| {
-            let start = a.at(cx, row, column);
-            cx.less_dot(start, count, |cx, at| [filed.at(cx, at, row), upper.at(cx, at, column)])
-        };
-        let (one, none) = (cx.float(1.0), cx.float(-1.0));
-        let column = cx.open_loop(n, false);
-        let sign = cx.carry(one, Facts::whole(-1.0, 1.0));
-        cx.rolled(column, |cx, place| {
-            let row = row_in(cx, order, place);
-            let value = rest(cx, row, column, place);
-            cx.store_cell(upper_buf, n, [place, column], value);
+    fn by_routine(cx: &mut Context, a: &Matrix) -> Factors {
+        let (n, one) = (a.rows, cx.float(1.0));
+        let area = cx.area(&[n; 2]);
+        let last = cx.add(area, n);
+        let len = cx.plus_int(last, 1);
+        let both = cx.factored(Factoring::Lu, &a.turned(), len);
+        let order = cx.tabulate(n, |builder, place| {
+            let index = builder.add(area, place);
+            let row = builder.load(both, index);
+            builder.detach(row)
         });
-        let remaining = cx.sub(n, column);
-        let inits = [(column, Facts::LENGTH), (none, Facts::UNKNOWN)];
-        let best = cx.accumulate(remaining, &inits, |cx, offset, best| {
-            let place = cx.add(column, offset);
-            let row = row_in(cx, order, place);
-            let value = rest(cx, row, column, column);
-            cx.store_cell(rests_buf, n, [row, column], value);
-            let size = cx.detach(value);
-            let size = cx.abs(size);
-            let is_better = cx.lt(best[1], size);
-            vec![cx.select(is_better, place, best[0]), cx.select(is_better, size, best[1])]
-        })[0];
-        let [old, new] = [column, best].map(|place| cx.load(order, place));
-        cx.store(order, column, new);
-        cx.store(order, best, old);
-        let pivot_row = cx.truncate(new);
-        let pivot = rests.at(cx, pivot_row, column);
-        cx.store_cell(upper_buf, n, [column, column], pivot);
-        cx.store_cell(filed_buf, n, [column, pivot_row], one);
-        let (pivot, next, below) =
-            (divisor(cx, pivot), cx.plus_int(column, 1), cx.plus_int(remaining, -1));
-        cx.rolled(below, |cx, offset| {
-            let place = cx.add(next, offset);
-            let row = row_in(cx, order, place);
-            let value = rests.at(cx, row, column);
-            let multiple = cx.div(value, pivot);
-            cx.store_cell(filed_buf, n, [column, row], multiple);
-        });
-        let has_moved = cx.ne(best, column);
-        let sign = negated_if(cx, has_moved, sign);
-        let sign = cx.close_loop(&[sign], None)[0];
-
-        let by_row = cx.generate_matrix(Mode::Double, [n; 2], |cx, at, place| {
-            let row = row_in(cx, order, place);
-            filed.at(cx, at, row)
-        });
-        let lower = Matrix::new(by_row, [n; 2]).turned();
-        Factors { lower, upper, exchanges: Exchanges::Order(order), sign }
+        let sign = cx.load(both, last);
+        let unit = cx.duplicate(both, area);
+        cx.rolled(n, |cx, at| cx.store_cell(unit, n, [at, at], one));
+        // Whatever uses them reads only their own triangles.
+        let [lower, upper] = [unit, both]
+            .map(|buf| Matrix::new(cx.buffered(Mode::Double, buf, area), [n; 2]).turned());
+        Factors { lower, upper, exchanges: Exchanges::Order(order), sign: cx.detach(sign) }
     }
 
     /// The matrix with its rows in the order of the factors'.

@@ -13,6 +13,7 @@ mod conditions;
 mod construct;
 mod distributions;
 mod elimination;
+mod groups;
 mod hints;
 mod language;
 mod lists;
@@ -32,6 +33,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use args::Args;
+pub use groups::Groups;
 pub use reduce::Exponentials;
 use rustc_hash::FxHashMap;
 

@@ -13,7 +13,7 @@ use crate::ir::{Facts, Stmt, Var};
 /// One loop may hold this many coefficients, or this many sums.
 const WIDEST: usize = 64;
 /// Wider products are done this many rows or columns at a time.
-const BLOCK: usize = 8;
+pub const BLOCK: usize = 8;
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("%*%", "x y", |cx, args| multiply(cx, args, [false, false])),

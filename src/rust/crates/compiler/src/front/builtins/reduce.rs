@@ -26,9 +26,11 @@ pub const BUILTINS: &[Builtin] = &[
         if x.mode != Mode::Logical {
             return cx.fail("argument to 'which' is not logical");
         }
-        let positions = cx.positions_where(x.len, |cx, index, position| {
-            let test = cx.at(&x, index);
-            (cx.is_surely(test, true), position)
+        let positions = cx.indexed_positions(&x).unwrap_or_else(|| {
+            cx.positions_where(x.len, |cx, index, position| {
+                let test = cx.at(&x, index);
+                (cx.is_surely(test, true), position)
+            })
         });
         Ok(with_names_of(cx, positions, &x))
     }),

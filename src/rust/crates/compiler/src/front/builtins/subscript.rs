@@ -239,6 +239,11 @@ impl Context<'_> {
                 .map(|(test, at)| if test.is_nan() { NA } else { f64::from(at) });
             return self.numbers(Mode::Integer, &chosen.collect::<Vec<_>>());
         }
+        if mask.len == extent
+            && let Some(positions) = self.indexed_positions(mask)
+        {
+            return positions;
+        }
         let (zero, longer) = (self.int(0), self.max(mask.len, extent));
         let is_empty = self.eq(mask.len, zero);
         let len = if mask.len == extent { extent } else { self.select(is_empty, zero, longer) };

@@ -1,11 +1,13 @@
-//! Cholesky factors and triangular systems. Small ones unroll. Large ones are made of dot products
-//! over a workspace, so that their derivatives take no more memory than they do.
+//! Cholesky factors and triangular systems. Small ones unroll. A large factor is a routine's. A large
+//! system is solved in a workspace, so that its derivative takes no more memory than it does.
 
 use super::matrix::Matrix;
+use super::products::BLOCK;
 use super::{Args, Builtin};
+use crate::front::array::SHORT;
 use crate::front::{Attrs, Context, Res, Value};
 use crate::host::Mode;
-use crate::ir::{Facts, Var};
+use crate::ir::{Buf, Factoring, Facts, Routine, Stmt, Storage, Var};
 
 /// Factors and systems up to this order unroll.
 const UNROLLED_ORDER: usize = 12;
@@ -41,14 +43,16 @@ impl Context<'_> {
     /// error if it `must_succeed`, and otherwise has NaN on the diagonal.
     fn cholesky(&mut self, x: &Matrix, must_succeed: bool) -> Matrix {
         let zero = self.float(0.0);
-        let root = |cx: &mut Self, pivot: Var, order: &str| {
-            let (is_positive, nan) = (cx.lt(zero, pivot), cx.float(f64::NAN));
+        let require_positive = |cx: &mut Self, pivot: Var, order: &str| {
+            let is_positive = cx.lt(zero, pivot);
             if must_succeed {
-                cx.require(
-                    is_positive,
-                    &format!("the leading minor of {order} is not positive definite"),
-                );
+                let message = format!("the leading minor of {order} is not positive definite");
+                cx.require(is_positive, &message);
             }
+            is_positive
+        };
+        let root = |cx: &mut Self, pivot: Var, order: &str| {
+            let (is_positive, nan) = (require_positive(cx, pivot, order), cx.float(f64::NAN));
             let pivot = if must_succeed { pivot } else { cx.select(is_positive, pivot, nan) };
             cx.sqrt(pivot)
         };
@@ -66,22 +70,23 @@ impl Context<'_> {
             }
             return Matrix::new(self.vector(Mode::Double, factor), [x.rows; 2]);
         }
-        let (buf, factor) = self.workspace([x.rows; 2]);
-        let rest = |cx: &mut Self, row, column| {
-            let start = x.at(cx, row, column);
-            cx.less_dot(start, row, |cx, at| [factor.at(cx, at, row), factor.at(cx, at, column)])
-        };
-        self.rolled(x.rows, |cx, column| {
-            cx.rolled(column, |cx, row| {
-                let (rest, pivot) = (rest(cx, row, column), factor.at(cx, row, row));
-                let value = cx.div(rest, pivot);
-                cx.store_cell(buf, x.rows, [row, column], value);
-            });
-            let pivot = rest(cx, column, column);
-            let value = root(cx, pivot, "some order");
-            cx.store_cell(buf, x.rows, [column, column], value);
-        });
-        factor
+        let len = self.area(&[x.rows; 2]);
+        let out = self.factored(Factoring::Cholesky, x, len);
+        if must_succeed {
+            let last = self.plus_int(len, -1);
+            let last = self.load(out, last);
+            require_positive(self, last, "some order");
+        }
+        Matrix::new(self.buffered(Mode::Double, out, len), [x.rows; 2])
+    }
+
+    /// A buffer of this length with the routine's factors of a square matrix.
+    pub fn factored(&mut self, kind: Factoring, x: &Matrix, out_len: Var) -> Buf {
+        let elements = x.to_array(self);
+        let (input, input_len) = (self.buffer_of(&elements), self.area(&[x.rows; 2]));
+        let out = self.buffer(Storage::Scratch, Facts::UNKNOWN);
+        self.push(Stmt::Routine { routine: Routine::Factor(kind), out, out_len, input, input_len });
+        out
     }
 
     /// `start`, less the products of some pairs. Those with a constant zero are left out.
@@ -157,13 +162,20 @@ impl Context<'_> {
             });
         }
         let (system, band) = (system.laid_out(self, true), self.bandwidth(system));
-        let (buf, solution) = self.workspace([order, sides.columns]);
         let last = self.plus_int(order, -1);
+        // A step's row, and the first and the number of the solved rows that it depends on.
+        let stage = |cx: &mut Self, step| {
+            let row = if is_lower { step } else { cx.sub(last, step) };
+            let count = band.map_or(step, |band| cx.min(step, band));
+            [row, if is_lower { cx.sub(row, count) } else { cx.plus_int(row, 1) }, count]
+        };
+        if self.known(sides.columns).is_some_and(|columns| columns > SHORT) {
+            return self.solve_across(&system, order, sides, stage);
+        }
+        let (buf, solution) = self.workspace([order, sides.columns]);
         let solve = |cx: &mut Self, column| {
             cx.rolled(order, |cx, step| {
-                let row = if is_lower { step } else { cx.sub(last, step) };
-                let count = band.map_or(step, |band| cx.min(step, band));
-                let first = if is_lower { cx.sub(row, count) } else { cx.plus_int(row, 1) };
+                let [row, first, count] = stage(cx, step);
                 let start = sides.at(cx, row, column);
                 let rest = cx.less_dot(start, count, |cx, at| {
                     let at = cx.add(first, at);
@@ -179,6 +191,38 @@ impl Context<'_> {
             None => self.rolled(sides.columns, solve),
         }
         solution
+    }
+
+    /// Solves for many right-hand sides at once, with the innermost loops going across them.
+    fn solve_across(
+        &mut self,
+        system: &Matrix,
+        order: Var,
+        sides: &Matrix,
+        stage: impl FnOnce(&mut Self, Var) -> [Var; 3],
+    ) -> Matrix {
+        let (dim, sides) = ([sides.columns, order], sides.laid_out(self, true));
+        let [(buf, solution), (sums_buf, sums)] = [(); 2].map(|()| self.workspace(dim));
+        self.rolled(order, |cx, step| {
+            let [row, first, count] = stage(cx, step);
+            cx.in_blocks(count, BLOCK, |cx, block| {
+                let solved: Vec<_> = block.iter().map(|&at| cx.add(first, at)).collect();
+                let weights: Vec<_> = solved.iter().map(|&at| system.at(cx, row, at)).collect();
+                cx.rolled(sides.columns, |cx, side| {
+                    let xs: Vec<_> = solved.iter().map(|&at| solution.at(cx, side, at)).collect();
+                    let (value, index) = (cx.dot(&xs, &weights), cx.flat_index(&dim, &[side, row]));
+                    cx.push(Stmt::AddTo { buf: sums_buf, index, value });
+                });
+            });
+            let pivot = system.at(cx, row, row);
+            cx.rolled(sides.columns, |cx, side| {
+                let (start, sum) = (sides.at(cx, row, side), sums.at(cx, side, row));
+                let rest = cx.sub(start, sum);
+                let value = cx.div(rest, pivot);
+                cx.store_cell(buf, sides.columns, [side, row], value);
+            });
+        });
+        solution.turned()
     }
 
     /// How far from the diagonal a constant matrix has anything but zeros, as an Int.
@@ -268,15 +312,11 @@ fn squared_distances(cx: &mut Context, args: &Args) -> Res<Value> {
         };
         cx.by_columns(Mode::Double, (1, points.rows), order * order, distance).array
     } else {
-        let dim = [order, points.rows];
-        let sides = cx.generate_matrix(Mode::Double, dim, |cx, at, row| centred(cx, row, at));
-        let white = cx.solve_triangular(&lower, true, order, &Matrix::new(sides, dim));
-        cx.generate(Mode::Double, points.rows, |cx, row| {
-            cx.sum_over(order, |cx, at| {
-                let z = white.at(cx, at, row);
-                cx.mul(z, z)
-            })
-        })
+        let dim = [points.rows, order];
+        let sides = Matrix::new(cx.generate_matrix(Mode::Double, dim, centred), dim).turned();
+        let white = cx.solve_triangular(&lower, true, order, &sides);
+        let array = cx.map(Mode::Double, &[&white.array.bare()], |cx, z| cx.mul(z[0], z[0]));
+        cx.row_sums(&Matrix { array, ..white }.turned())
     };
     let names = points.names[0].clone();
     Ok(distances.with_attrs(Attrs::named(names)).into())
