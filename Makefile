@@ -53,7 +53,7 @@ dist:
 site:
 	$(SETUP) Imports Suggests pkgdown
 	$(INSTALL)
-	Rscript -e 'pkgdown::build_site(install = FALSE)'
+	Rscript tools/site.R
 
 bench:
 	$(SETUP) Imports jsonlite mvtnorm Rcpp truncnorm
