@@ -93,6 +93,7 @@ generalise <- function(routine) {
   if (!is.null(general$obstacle)) abort_unsupported(routine, general$obstacle)
   rust_replace_compiled(routine$compiled$handle, general$handle)
   state$failures <- general$state$failures
+  state$settings$general <- TRUE
 }
 
 abort_unsupported <- function(routine, obstacle) {

@@ -5,7 +5,8 @@
 #'
 #' `interrupted_fit()` gives the draws of the last run that was stopped while sampling, by Ctrl-C or
 #' by an error. It holds all but about the last half second of them, or the last fiftieth of a long
-#' run. A run that was stopped during warm-up has none.
+#' run. A run that was stopped during warm-up has none. It has no search for missed modes, and no
+#' `log_evidence`, until it is extended.
 #'
 #' Both work for every Markov chain method: [nuts()], [hmc()], [mala()], [mh()], [tempering()],
 #' [sample_posterior()], [gibbs()], [pmmh()], [abc_mcmc()] and [abc_sir()]. New draws keep the fit's

@@ -1,6 +1,6 @@
 # How any Markov chains run. A *job* is a model's prepared `routines`, with its `kernel` and `plan`.
-# It runs in pieces, each of which starts afresh or from the `state` that the last one left. So a run
-# can be stopped, extended, or shared among a `future::plan()`'s workers, and gives the same draws.
+# It runs in pieces, each of which starts afresh or from the `state` that the last one left. So a
+# run can be stopped, extended, or shared among a `future::plan()`'s workers, with the same draws.
 #
 # A fit keeps the kernel, which must hold every setting that its chains need in order to go on.
 
@@ -78,10 +78,17 @@ continue_on_plan <- function(job, state, draws) {
   parcel$contents$state <- state[!names(state) %in% c("chains", "kernel")]
   chains <- state$chains
   in_rounds("Sampling", draws, least = 10, function(count) {
-    parcel$contents$draws <- count
-    piece <- join_chains(on_workers(chains, continue_on_worker, parcel))
+    parcel$contents$draws <<- count
+    fits <- on_workers(chains, continue_on_worker, parcel)
+    piece <- join_chains(fits)
     add_piece(job, piece)
     chains <<- piece$state$chains
+    # A search for modes sees what the code here can reach, which must not depend on the plan.
+    learned <- unlist(lapply(fits, `[[`, "general"))
+    for (name in setdiff(learned, general_routines(job))) {
+      generalise(job$routines[[name]])
+      parcel$contents$routines[[name]]$recipe$general <<- TRUE
+    }
   })
 }
 
@@ -93,7 +100,13 @@ continue_on_worker <- function(chains, job) {
   })
   fit$target <- NULL
   fit$state <- fit$state["chains"]
+  fit$general <- general_routines(job)
   list(fit)
+}
+
+# The names of the routines that have been compiled without assumptions.
+general_routines <- function(job) {
+  names(Filter(function(routine) isTRUE(routine$compiled$state$settings$general), job$routines))
 }
 
 add_piece <- function(job, piece) {

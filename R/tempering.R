@@ -83,6 +83,8 @@ temper <- function(job, pilot) {
   if (job$routines$log_density$is_random) {
     abort("argument", "Tempering cannot use a log density that draws random numbers.\nUse `mh()`.")
   }
+  # A run that was found wanting is no `interrupted_fit()`.
+  job$work$pieces <- NULL
   search <- plan_search(job, pilot$draws, seconds = 600)
   search[c("evaluations", "climbs", "from_draws", "is_thorough")] <- list(2e4, 600, 32, TRUE)
   if (!is.null(pilot$modes)) search$hints <- c(pilot$modes$place)

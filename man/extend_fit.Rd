@@ -30,7 +30,8 @@ very draws that one longer run would have given, also after \code{\link[=saveRDS
 \details{
 \code{interrupted_fit()} gives the draws of the last run that was stopped while sampling, by Ctrl-C or
 by an error. It holds all but about the last half second of them, or the last fiftieth of a long
-run. A run that was stopped during warm-up has none.
+run. A run that was stopped during warm-up has none. It has no search for missed modes, and no
+\code{log_evidence}, until it is extended.
 
 Both work for every Markov chain method: \code{\link[=nuts]{nuts()}}, \code{\link[=hmc]{hmc()}}, \code{\link[=mala]{mala()}}, \code{\link[=mh]{mh()}}, \code{\link[=tempering]{tempering()}},
 \code{\link[=sample_posterior]{sample_posterior()}}, \code{\link[=gibbs]{gibbs()}}, \code{\link[=pmmh]{pmmh()}}, \code{\link[=abc_mcmc]{abc_mcmc()}} and \code{\link[=abc_sir]{abc_sir()}}. New draws keep the fit's

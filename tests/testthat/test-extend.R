@@ -224,7 +224,10 @@ test_that("every kind of chain gives the same on a plan's workers", {
   results <- in_child(other_samplers, fn = function(samplers) {
     eval(samplers, globalenv())
     runs <- function() {
-      c(others(25, which = 2:5), others(12, "R", 1:4), list(abc_sir(5, 10, seed = 1)))
+      # Compiled code assumes at first that a subscript is positive.
+      rare <- function(x) -x^2 / 2 + 0 * sum(c(0, 1, 2)[if (x > 2.5) round(-x / 3) else 1])
+      more <- list(abc_sir(5, 10, seed = 1), tempering(rare, 0, draws = 9, warmup = 50, seed = 1))
+      c(others(12, which = 2:5), others(5, "R", 1:4), more)
     }
     here <- runs()
     future::plan("multisession", workers = 2)
