@@ -52,9 +52,8 @@ trial_points <- function(routine, is_random) {
   }
   count <- if (routine$is_slow) 0L else 2L
   near <- lapply(seq_len(count), function(k) nearby(slices, routine, k, !is_random))
-  trials <- c(list(slices), near)
   # Where nothing can move, and nothing is drawn, R would only repeat itself.
-  if (is_random) trials else unique(trials)
+  c(list(slices), Filter(function(trial) is_random || !identical(trial, slices), near))
 }
 
 # Numbers shrink a little, and zeros become small and positive, which stays within most supports.

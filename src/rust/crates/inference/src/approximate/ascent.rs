@@ -1,6 +1,6 @@
 //! Coordinate ascent: the user's updates in turn, until they change nothing.
 
-use ergodic_math::Rng;
+use ergodic_math::{Rng, simd};
 
 use crate::updates::{StateFunction, Update};
 use crate::{Interrupt, Result};
@@ -33,7 +33,7 @@ pub fn ascend<F: StateFunction>(
         for (update, largest) in updates.iter_mut().zip(&mut largest) {
             update.apply(state, &mut unused)?;
             let (new, old) = (&state[update.places.clone()], &mut before[update.places.clone()]);
-            *largest = new.iter().fold(*largest, |largest, value| value.abs().max(largest));
+            *largest = simd::max(new).max(-simd::min(new)).max(*largest);
             ascent.converged &= new.iter().zip(&*old).all(|(new, old)| {
                 (new - old).abs() <= tolerance * (new.abs() + BORROWED * *largest)
             });
