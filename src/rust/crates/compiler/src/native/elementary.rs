@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 use std::sync::LazyLock;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2, I64X2};
+use cranelift_codegen::ir::types::{F64, F64X2};
 use cranelift_codegen::ir::{InstBuilder, MemFlags, Value};
 use ergodic_math::Function;
 
@@ -102,25 +102,23 @@ impl Emitter<'_> {
         /// Adding this rounds a number to an integer, which lands in the low bits of the sum.
         const ROUNDER: f64 = (3u64 << 51) as f64;
         /// Between these the result is 0 with no call: mixtures and softmaxes often go there.
-        const UNDERFLOW: [f64; 2] = [-746.0, -1e12];
-        let bits = self.bits(x);
-        let (doubled, large) = (self.ins().ishl_imm(bits, 1), (700f64.to_bits() << 1) as i64);
-        let is_large = self.ins().icmp_imm(IntCC::UnsignedGreaterThan, doubled, large);
-        let is_unusual = self.is_outside(bits, UNDERFLOW);
-        let is_edge = self.ins().band(is_large, is_unusual);
-        let usual = |emitter: &mut Self| {
-            let rounder = emitter.float(ROUNDER);
-            let rounded = emitter.times_plus(x, LOG2_E * STEPS, rounder);
+        const UNDERFLOW: [f64; 2] = [-1e12, -746.0];
+        const USUAL: [f64; 2] = [-700.0, 700.0];
 
-            let number = emitter.bits(rounded);
+        // The power of two is worked out in integers, beside the polynomial.
+        let rounder = self.float(ROUNDER);
+        let rounded = self.times_plus(x, LOG2_E * STEPS, rounder);
+        let number = self.bits(rounded);
+        let [is_unusual, is_nonzero] = [USUAL, UNDERFLOW]
+            .map(|ends| self.is_outside(number, ends.map(|end| end * LOG2_E * STEPS + ROUNDER)));
+        let is_edge = self.ins().band(is_unusual, is_nonzero);
+        let usual = |emitter: &mut Self| {
             let entry = emitter.entry(&POWERS, number);
-            let fraction = emitter.load_float(entry, 0);
-            let [fraction, numbers] = [fraction, rounded].map(|x| emitter.cast(I64X2, x));
-            let exponent = emitter.ins().ishl_imm(numbers, LOW_BITS);
-            let power = emitter.ins().iadd(exponent, fraction);
-            let (power, lowest) = (emitter.cast(F64X2, power), emitter.float(UNDERFLOW[0]));
-            let is_nonzero = emitter.ins().fcmp(FloatCC::LessThan, lowest, x);
-            let power = emitter.keep(is_nonzero, power);
+            let fraction = emitter.load_word(entry, 0);
+            let exponent = emitter.ins().ishl_imm(number, LOW_BITS);
+            let (power, zero) = (emitter.ins().iadd(exponent, fraction), emitter.int(0));
+            let power = emitter.ins().select(is_nonzero, power, zero);
+            let power = emitter.float_of_bits(power);
 
             let steps = emitter.ins().fsub(rounded, rounder);
             let nearly = emitter.times_plus(steps, -LN_2 / STEPS, x);

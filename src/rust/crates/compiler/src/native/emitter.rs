@@ -7,6 +7,7 @@ use cranelift_codegen::ir::{
     self as clif, Block, BlockArg, InstBuilder, MemFlags, SigRef, StackSlot, StackSlotData,
     StackSlotKind, UserFuncName, Value,
 };
+use rustc_hash::FxHashMap;
 
 use super::helpers::Helper;
 use super::host::{Host, SAVING, signature};
@@ -20,11 +21,17 @@ use crate::run::plan::Plan;
 pub const TRUSTED: MemFlags = MemFlags::trusted();
 const WORD: usize = size_of::<i64>();
 
-pub fn compile(program: &Program, plan: &Plan, host: &Host) -> Option<Pages> {
+/// A constant Float, in both lanes.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Literal([u64; 2]);
+
+/// The code, and the literals that it reads.
+pub fn compile(program: &Program, plan: &Plan, host: &Host) -> Option<(Pages, Vec<Literal>)> {
     let own = signature(host.convention(), &[I64; 2], &[I32]);
     let mut function = clif::Function::with_name_signature(UserFuncName::default(), own);
-    Emitter::new(&mut function, program, plan, host).body();
-    host.assemble(function)
+    let literals = Emitter::new(&mut function, program, plan, host).body();
+    Some((host.assemble(function)?, literals))
 }
 
 /// A variable's value. A Bool comes both as a flag, in `value`, and as a mask for blends;
@@ -50,6 +57,9 @@ pub struct Emitter<'a> {
     slots: Value,
     pub held: Vec<Option<Held>>,
     pub parking: Parking,
+    /// The place of each literal's bits in their table, whose address is filled in at the end.
+    pub literals: FxHashMap<u64, usize>,
+    pub literals_start: Value,
     /// For each variable, whether only code that seldom runs needs it, and so computes it there.
     pub deferred: Vec<bool>,
     /// The addresses of slots that never move, as far as the blocks around us have loaded them.
@@ -77,6 +87,7 @@ impl<'a> Emitter<'a> {
         let [machine, slots] = [I64; 2].map(|ty| func.dfg.append_block_param(entry, ty));
         let words = StackSlotData::new(StackSlotKind::ExplicitSlot, 2 * WORD as u32, 3);
         func.layout.append_block(entry);
+        let literals_start = FuncCursor::new(func).at_bottom(entry).ins().iconst(I64, 0);
         Emitter {
             program,
             plan,
@@ -85,6 +96,8 @@ impl<'a> Emitter<'a> {
             slots,
             held: vec![None; program.vars.len()],
             parking: Parking::new(program),
+            literals: FxHashMap::default(),
+            literals_start,
             deferred: deferrable(program),
             starts: Vec::new(),
             is_cold: false,
@@ -98,7 +111,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn body(mut self) {
+    fn body(mut self) -> Vec<Literal> {
         self.statements(&self.program.body);
         let done = self.ins().iconst(I32, 0);
         self.ins().return_(&[done]);
@@ -106,6 +119,13 @@ impl<'a> Emitter<'a> {
         self.enter(self.stop);
         let stopped = self.ins().iconst(I32, 1);
         self.ins().return_(&[stopped]);
+
+        let mut table = vec![Literal::default(); self.literals.len()];
+        self.literals.iter().for_each(|(&bits, &at)| table[at] = Literal([bits; 2]));
+        let dfg = &mut self.cursor.func.dfg;
+        let placeholder = dfg.value_def(self.literals_start).unwrap_inst();
+        dfg.replace(placeholder).iconst(I64, table.as_ptr().expose_provenance() as i64);
+        table
     }
 
     pub fn ins(&mut self) -> impl InstBuilder<'_> {

@@ -29,17 +29,21 @@ pub fn is_available() -> bool {
 }
 
 /// A program's machine code, which is freed on drop.
-pub struct Compiled(Pages);
+pub struct Compiled {
+    pages: Pages,
+    _literals: Vec<emitter::Literal>,
+}
 
 impl Compiled {
     /// The code holds addresses from the plan, and so is valid only while that lives.
     pub fn new(program: &Program, plan: &Plan) -> Option<Self> {
-        emitter::compile(program, plan, Host::get()?).map(Compiled)
+        let (pages, _literals) = emitter::compile(program, plan, Host::get()?)?;
+        Some(Self { pages, _literals })
     }
 
     pub fn entry(&self) -> Entry {
         // SAFETY: the pages start with a function that the emitter gave this signature.
-        Entry(unsafe { std::mem::transmute::<*const u8, Function>(self.0.start()) })
+        Entry(unsafe { std::mem::transmute::<*const u8, Function>(self.pages.start()) })
     }
 }
 

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::types::{F64, F64X2, I8, I32, I64, I64X2};
 use cranelift_codegen::ir::{InstBuilder, MemFlags, Value};
 use ergodic_math::Function;
 
-use super::emitter::{Emitter, Held};
+use super::emitter::{Emitter, Held, Literal, TRUSTED};
 use super::helpers::{self, pack};
 use super::host::signature;
 use crate::ir::{Binary, Compare, NA, Op, Program, Scalar, Source, Stmt, Type, Unary, Var, walk};
@@ -81,10 +81,12 @@ impl Emitter<'_> {
         })
     }
 
+    /// Cranelift folds a load into the instruction that uses it, but not a constant of its own.
     pub fn float(&mut self, value: f64) -> Value {
-        let bytes = [value.to_le_bytes(); 2];
-        let constant = self.cursor.func.dfg.constants.insert(bytes.as_flattened().into());
-        self.ins().vconst(F64X2, constant)
+        let next = self.literals.len();
+        let at = *self.literals.entry(value.to_bits()).or_insert(next);
+        let (start, offset) = (self.literals_start, at * size_of::<Literal>());
+        self.ins().load(F64X2, TRUSTED, start, offset as i32)
     }
 
     /// A Float as a plain double.
