@@ -149,7 +149,7 @@ test_that("a fit saved in format 1 is still read, and a later format is refused"
 })
 
 test_that("fits from 0.1.0 that kept too little to go on still open whole", {
-  # Ten draws each of `tempering()`, `gibbs()`, `pmmh()` and `abc_mcmc()`.
+  # data-raw/fits_without_memory.R made them.
   for (saved in readRDS(test_path("fixtures", "fits-without-memory.rds"))) {
     expect_equal(summary(saved)$mean, mean(saved$draws))
     expect_output(print(saved), saved$method)
