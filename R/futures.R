@@ -58,7 +58,7 @@ in_rounds <- function(stage, total, step, least = 1, seconds = 5) {
     step(count)
     done <- done + count
     elapsed <- proc.time()[["elapsed"]] - start
-    if (elapsed > 2) show_progress(stage, done / total, elapsed, environment())
+    show_progress(stage, done / total, elapsed, environment())
     count <- max(least, floor(done * min(max(seconds / elapsed, 0.02), 100)))
   }
 }

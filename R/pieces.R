@@ -54,8 +54,8 @@ join_chains <- function(fits) {
   fit
 }
 
-# The paths that fits of `pmmh()` hold, if any, each named by its row of the joined draws. Those have
-# `draws` in each chain, and each fit's first draw comes after its `offset` rows.
+# The paths that fits of `pmmh()` hold, if any, each named by its row of the joined draws. Those
+# have `draws` in each chain, and each fit's first draw comes after its `offset` rows.
 join_paths <- function(fits, offsets, draws) {
   paths <- Filter(Negate(is.null), lapply(fits, `[[`, "trajectories"))
   if (!length(paths)) {

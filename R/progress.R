@@ -1,5 +1,5 @@
-# Progress bars. Rust's `host::workers()` calls `show_progress()` once a run has lasted two seconds,
-# so a shorter one pays nothing, and does not even load cli.
+# Progress bars. Rust's `host::workers()` calls `show_progress()` a few times a second. It waits
+# until a method has run for two seconds, over all its stages, so a shorter one never loads cli.
 
 wants_progress <- function() {
   isTRUE(getOption(
@@ -12,8 +12,9 @@ wants_progress <- function() {
 # that of the entry point's wrapper, and cli removes it however that ends.
 show_progress <- function(stage, share, seconds, frame = sys.frame(sys.nframe() - 1L)) {
   force(frame)
+  is_long <- max(seconds, proc.time()[["elapsed"]] - session$began) > 2
   # Ctrl-C in the middle of drawing would leave cli unable to draw again.
-  suspendInterrupts(if (wants_progress()) draw_progress(stage, share, seconds, frame))
+  suspendInterrupts(if (is_long && wants_progress()) draw_progress(stage, share, seconds, frame))
 }
 
 draw_progress <- function(stage, share, seconds, frame) {

@@ -15,6 +15,10 @@ with_seed <- function(seed, expr) {
   home <- globalenv()
   saved <- home$.Random.seed
   on.exit(if (is.null(saved)) rm(".Random.seed", envir = home) else home$.Random.seed <- saved)
+  # The whole of a method's work is in here, so its progress bar counts from now.
+  outer <- session$began
+  on.exit(session$began <- outer, add = TRUE)
+  session$began <- proc.time()[["elapsed"]]
   # Otherwise data simulated after `set.seed(1)` would share their noise with a run of `seed = 1`.
   # The kinds are fixed, so that a seed means the same in every process.
   set.seed(

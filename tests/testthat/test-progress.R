@@ -26,6 +26,23 @@ test_that("only a long run shows progress, and only when it is wanted", {
   expect_identical(results$left, 0L)
 })
 
+test_that("a stage shows progress at once if earlier ones took long, as a search may", {
+  withr::local_options(ergodic.progress = TRUE, cli.dynamic = FALSE)
+  expect_silent(with_seed(1, show_progress("Sampling", 0.5, 0.2, environment())))
+  is_searching <- function() "rust_search_modes" %in% unlist(lapply(sys.calls(), all.names))
+  pause <- 0.3
+  slow <- function(x) {
+    if (pause > 0 && is_searching()) {
+      session$began <- session$began - 2
+      Sys.sleep(pause)
+      pause <<- 0
+    }
+    -x^2
+  }
+  shown <- capture_messages(mh(slow, 0, draws = 500, warmup = 100, engine = "R", seed = 1))
+  expect_match(shown, "Exploring the density", all = FALSE)
+})
+
 test_that("durations are given in a unit that suits them", {
   expect_identical(
     vapply(c(0.2, 100, 150, 3 * 3600, 1e6), format_duration, ""),

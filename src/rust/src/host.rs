@@ -112,7 +112,7 @@ pub fn workers(threads: usize) -> Result<Workers> {
 /// R's own thread, for work that is also to stop once it has taken `limit`.
 pub fn workers_for(limit: Duration) -> Workers {
     let start = Instant::now();
-    Workers::in_place(move || poll() || start.elapsed() > limit)
+    Workers::in_place(move || poll() || start.elapsed() > limit).showing(show_progress)
 }
 
 /// Whether it was R that stopped the work.

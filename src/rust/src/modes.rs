@@ -118,6 +118,7 @@ impl Exploration {
         }
         let plan = &self.plan;
         let workers = host::workers_for(Duration::from_secs_f64(plan.number("seconds")));
+        workers.progress().begin("Exploring the density", 0);
         let (routine, interrupt) = (plan.field("routine"), workers.interrupt());
         let density = Lenient::new(&routine, Some(Vec::new()), plan.flag("gradient"), interrupt);
         let mut density = Transformed::new(density, self.transform.clone());

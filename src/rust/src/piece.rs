@@ -1,5 +1,5 @@
-//! One piece of a run of any Markov chains: it starts afresh or from a fit's `state`, and leaves its
-//! draws and state for R even if it is stopped. See R/jobs.R.
+//! One piece of a run of any Markov chains: it starts afresh or from a fit's `state`, and leaves
+//! its draws and state for R even if it is stopped. See R/jobs.R.
 
 use ergodic_inference::mcmc::{self, Chain, Kernel, Model, Start, Warmed};
 use ergodic_inference::{Result, Workers};

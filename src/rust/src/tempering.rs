@@ -119,8 +119,8 @@ fn rust_plan_ladder(search: Robj, chains: f64) -> Robj {
     })
 }
 
-// `routines` are the `log_density` and its `lenient` twin. Failures at the `fatal` sites end the run
-// on any rung.
+// `routines` are the `log_density` and its `lenient` twin. Failures at the `fatal` sites end the
+// run on any rung.
 #[extendr]
 fn rust_temper(routines: Robj, fatal: &[f64], constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
     respond(|| {

@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use crate::{Error, Progress, Reading, Result};
 
 const POLL_MILLISECONDS: u64 = 20;
-const QUIET_MILLISECONDS: u64 = 2000;
 const SHOW_MILLISECONDS: u64 = 200;
 const STACK_BYTES: usize = 16 << 20;
 
@@ -41,7 +40,7 @@ impl Interrupt {
             poll: Box::new(poll),
             created: Instant::now(),
             next_poll: AtomicU64::new(POLL_MILLISECONDS),
-            next_show: AtomicU64::new(QUIET_MILLISECONDS),
+            next_show: AtomicU64::new(SHOW_MILLISECONDS),
             progress: Progress::default(),
             show: OnceLock::new(),
         }))
@@ -139,7 +138,7 @@ impl Workers {
         &self.interrupt
     }
 
-    /// Has `show` called on the host's thread, just before a poll, once the run has proved long.
+    /// Has `show` called on the host's thread, just before a poll, a few times a second.
     pub fn showing(self, show: fn(Reading)) -> Self {
         self.interrupt.0.show.get_or_init(|| show);
         self
