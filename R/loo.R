@@ -71,10 +71,16 @@ loo_from_tails <- function(terms, tails, efficiency, save_psis, cores) {
   # A tail is at most a fifth of what loo is given, so the lightest weight is repeated. The
   # efficiencies are those that make loo choose the same lengths.
   rows <- c(rep(1L, 4L * nrow(places)), seq_len(nrow(places)))
-  psis <- loo::psis(
+  psis <- suppressWarnings(loo::psis(
     matrix(-.subset(terms, c(places)), nrow(places))[rows, ],
     r_eff = 9 * length(rows) / (tails$lengths - 0.5)^2, cores = cores
-  )
+  ))
+  # Whether loo warns of a k over a half depends on the number of draws. It sees the worst in full.
+  worst <- which.max(psis$diagnostics$pareto_k)
+  if (isTRUE(psis$diagnostics$pareto_k[worst] > 0.5)) {
+    column <- .subset(terms, (worst - 1) * size[1L] + seq_len(size[1L]))
+    loo::psis(-column, r_eff = efficiency[worst], cores = 1)
+  }
   smoothed <- psis$log_weights[4L * nrow(places) + seq_len(nrow(places)), ]
   found <- unwrap(rust_leave_out(terms, as.double(size[1L]), places, smoothed))
 
@@ -89,14 +95,10 @@ loo_from_tails <- function(terms, tails, efficiency, save_psis, cores) {
 }
 
 new_psis_loo <- function(found, efficiency, diagnostics, psis, size) {
-  # The error of a log is the spread of the logs of a normal's quantiles.
-  scores <- stats::qnorm(stats::ppoints(1000L, 3 / 8))
-  variances <- vapply(found$relative_error, function(error) {
-    logs <- log1p(error * scores[error * scores > -1])
-    sum((logs - sum(logs) / length(logs))^2) / (length(logs) - 1)
-  }, 0)
   pointwise <- cbind(
-    elpd_loo = found$log_density, mcse_elpd_loo = sqrt(variances / efficiency),
+    elpd_loo = found$log_density,
+    # The error of a log, taking the estimate to be lognormal.
+    mcse_elpd_loo = sqrt(log1p(found$relative_error^2 / efficiency)),
     p_loo = found$log_fitted - found$log_density, looic = -2 * found$log_density,
     influence_pareto_k = diagnostics$pareto_k
   )

@@ -169,7 +169,7 @@ race_cavi <- function(n) {
 
 # A mixture of three unit normals with unknown means (Blei, Kucukelbir and McAuliffe, 2017).
 race_cavi_mixture <- function(n) {
-  y <- rnorm(n / 10, c(-2, 0, 3))
+  y <- rnorm(n, c(-2, 0, 3))
   updates <- list(
     shares = function(m, v) {
       odds <- exp(outer(y, m) - rep((m^2 + v) / 2, each = length(y)))
@@ -179,7 +179,7 @@ race_cavi_mixture <- function(n) {
     m = function(shares, v) v * colSums(shares * y)
   )
   start <- list(shares = matrix(1 / 3, length(y), 3), v = rep(1, 3), m = c(-1, 0, 1))
-  race("cavi, mixture (n / 10 observations)", n, function() cavi(updates, start), function() {
+  race("cavi, mixture (n observations)", n, function() cavi(updates, start), function() {
     ascend(start, function(q) {
       q$shares <- updates$shares(q$m, q$v)
       q$v <- updates$v(q$shares)

@@ -110,10 +110,10 @@ test_that("loo() gives all that loo gives for the matrix of terms", {
     for (save_psis in c(TRUE, FALSE)) {
       got <- evaluate_promise(loo::loo(fit, save_psis = save_psis))
       want <- evaluate_promise(loo::loo(terms, r_eff = efficiency, save_psis = save_psis))
-      # Later versions of loo approximate the same error by another formula.
+      # Earlier versions of loo approximate the same error by another formula.
       errors <- want$result$pointwise[, "mcse_elpd_loo"]
       expect_equal(got$result$pointwise[1:8, "mcse_elpd_loo"], errors[1:8], tolerance = 0.02)
-      if (packageVersion("loo") >= "2.7") got$result$pointwise[, "mcse_elpd_loo"] <- errors
+      if (packageVersion("loo") < "2.7") got$result$pointwise[, "mcse_elpd_loo"] <- errors
       expect_equal(unclass(got$result), unclass(want$result))
       expect_identical(class(got$result), class(want$result))
       expect_identical(got$warnings, want$warnings)

@@ -63,11 +63,19 @@ impl Surface<'_> {
 
     /// The value, and the slope along each of the `axes`. Those are NaN outside the support.
     fn slopes(&mut self, point: &DVector<f64>, axes: &DMatrix<f64>) -> Result<(f64, DVector<f64>)> {
+        let (value, found) = self.derivatives(point, axes)?;
+        Ok((value, if self.density.has_exact_gradient() { axes.tr_mul(&found) } else { found }))
+    }
+
+    /// As [`slopes`](Self::slopes), but an exact gradient is left as it is.
+    fn derivatives(
+        &mut self,
+        point: &DVector<f64>,
+        axes: &DMatrix<f64>,
+    ) -> Result<(f64, DVector<f64>)> {
         let mut slopes = DVector::zeros(point.len());
         let value = if self.density.has_exact_gradient() {
-            let value = self.value_and_gradient(point.as_slice(), slopes.as_mut_slice())?;
-            slopes = axes.tr_mul(&slopes);
-            value
+            self.value_and_gradient(point.as_slice(), slopes.as_mut_slice())?
         } else {
             for (slope, axis) in slopes.iter_mut().zip(axes.column_iter()) {
                 let (ahead, behind) = self.sides(point, &(axis * STEP))?;
@@ -82,8 +90,11 @@ impl Surface<'_> {
     fn curvature(&mut self, point: &DVector<f64>, axes: &DMatrix<f64>) -> Result<DMatrix<f64>> {
         let mut change = axes.clone();
         for (index, axis) in axes.column_iter().enumerate() {
-            let behind = self.slopes(&(point - axis * STEP), axes)?.1;
-            change.set_column(index, &(behind - self.slopes(&(point + axis * STEP), axes)?.1));
+            let behind = self.derivatives(&(point - axis * STEP), axes)?.1;
+            change.set_column(index, &(behind - self.derivatives(&(point + axis * STEP), axes)?.1));
+        }
+        if self.density.has_exact_gradient() {
+            change = axes.transpose() * change;
         }
         Ok((change.transpose() + change) / (4.0 * STEP))
     }
