@@ -35,22 +35,24 @@ sir_events <- function(n, beta, gamma = 1, population = 100, infected = 1, recov
     routine <- new_routine(sir_course, args, "sir_events")
     values <- replicate_routine(routine, n, list(), engine, seed, cores, inputs = rates)$values
   })
-  values <- aperm(array(values, c(n, most, 2L)), c(2L, 1L, 3L))
-  cells <- which(!is.na(values[, , 1L]))
+  rows <- values[seq_len(n)]
+  epidemic <- rep.int(seq_len(n), rows)
+  events <- sequence(rows, from = 0L)
+  cells <- epidemic + n * (events + 1)
   susceptible <- values[cells + n * most]
   infections <- people$population - people$infected - people$recovered - susceptible
-  recoveries <- (cells - 1) %% most - infections
-  data.frame(
-    epidemic = as.integer((cells - 1) %/% most + 1), time = values[cells], susceptible,
+  recoveries <- events - infections
+  list2DF(list(
+    epidemic = epidemic, time = values[cells], susceptible = susceptible,
     infected = people$infected + infections - recoveries, recovered = people$recovered + recoveries
-  )
+  ))
 }
 
-# The times of one epidemic's events, from 0, and then the number susceptible after each. Both are
-# padded to the length `most`, the times with NA.
+# One epidemic's number of rows, their times, and the number susceptible in each. The last two are
+# padded to the length `most`.
 sir_course <- function(beta, gamma, population, infected, recovered, most) {
   susceptible <- population - infected - recovered
-  times <- c(0, rep(NA_real_, most - 1))
+  times <- numeric(most)
   left <- rep(susceptible, most)
   event <- 1
   while (infected > 0) {
@@ -63,5 +65,5 @@ sir_course <- function(beta, gamma, population, infected, recovered, most) {
     event <- event + 1
     left[event] <- susceptible
   }
-  c(times, left)
+  c(event, times, left)
 }

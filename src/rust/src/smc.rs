@@ -1,7 +1,8 @@
 //! The SMC sampler on a target.
 
 use ergodic_inference::mcmc::{self, Chain, Hamiltonian, Kernel, Metropolis, RandomWalk};
-use ergodic_inference::smc::sampler::{self, AnyReference, Bridge, Reference, Shape, WideNormal};
+use ergodic_inference::smc::sampler::{self, AnyReference, Bridge, Reference, Shape};
+use ergodic_inference::tempering::NormalMixture;
 use ergodic_inference::{Density, Error, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
@@ -72,7 +73,7 @@ fn wide_reference(
     transform: &Transform,
     plan: &Robj,
     workers: &Workers,
-) -> Result<(WideNormal, u64)> {
+) -> Result<(NormalMixture, u64)> {
     /// Beyond the streams of the particles.
     const PILOT_STREAM: u64 = 1 << 33;
     /// A chain that spreads this many times further than the size of its start met no limit.
@@ -92,7 +93,7 @@ fn wide_reference(
     if variances.iter().zip(&start).any(is_flat) {
         return Err(Error::improper("The log density is flat in some direction"));
     }
-    Ok((WideNormal::around(chain.state.position.to_vec(), &variances), chain.tally.evaluations))
+    Ok((sampler::wide_normal(chain.state.position.to_vec(), &variances), chain.tally.evaluations))
 }
 
 #[extendr]

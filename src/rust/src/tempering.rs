@@ -2,7 +2,7 @@
 
 use ergodic_inference::mcmc::{Chain, Hamiltonian, Kernel, Metropolis, Nuts, RandomWalk, Warmed};
 use ergodic_inference::modes::Gaussian;
-use ergodic_inference::tempering::{self, Ladder, Leg, Level, Pair, Reference, Scan};
+use ergodic_inference::tempering::{self, Ladder, Leg, Level, NormalMixture, Pair, Scan};
 use ergodic_inference::{Error, Result, Transformed, Workers};
 use extendr_api::prelude::*;
 
@@ -19,19 +19,19 @@ const FIRST_PAIRS: [u32; 2] = [8, 3];
 type Target = Transformed<Lenient>;
 type LadderChain<K> = Chain<Ladder<Target, K>, Scan>;
 
-fn save_reference(reference: &Reference) -> List {
+fn save_reference(reference: &NormalMixture) -> List {
     List::from_values(reference.parts().iter().map(|(log_weight, shape)| {
         let (scales, factor) = shape.spread();
         list!(log_weight = *log_weight, mean = &shape.mean, scales = scales, factor = factor)
     }))
 }
 
-fn read_reference(saved: &Robj) -> Reference {
+fn read_reference(saved: &Robj) -> NormalMixture {
     let parts = saved.as_list().expect("a reference is a list").values().map(|part| {
         let [mean, scales, factor] = ["mean", "scales", "factor"].map(|name| part.numbers(name));
         (part.number("log_weight"), Gaussian::from_spread(mean, scales, &factor))
     });
-    Reference::from_parts(parts.collect())
+    NormalMixture::from_parts(parts.collect())
 }
 
 struct Tempering<F> {
@@ -107,8 +107,8 @@ fn rust_plan_ladder(search: Robj, chains: f64) -> Robj {
         if pilot.draws.is_empty() {
             return Err(Error::improper("The log density drew the chains onto their bounds"));
         }
-        let mut references = vec![Reference::wide(&pilot.draws, &modes)];
-        references.extend((!modes.is_empty()).then(|| Reference::fitted(&modes)));
+        let mut references = vec![NormalMixture::wide(&pilot.draws, &modes)];
+        references.extend((!modes.is_empty()).then(|| NormalMixture::fitted(&modes)));
         let (chains, count) = (chains as usize, pilot.draws.len());
         let starts = (1..=chains).flat_map(|at| &pilot.draws[(at * count).div_ceil(chains) - 1]);
         Ok(list!(

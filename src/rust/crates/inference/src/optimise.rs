@@ -68,7 +68,10 @@ pub fn maximise_at(
 ) -> Result<Climb> {
     const SMALL_GAINS: usize = 3;
 
-    let (memory, levelling) = if pace == Pace::Hasty { (6, 1.0 - 1e-9) } else { (20, 0.9) };
+    let (memory, levelling, negligible) = match pace {
+        Pace::Thorough => (20, 0.9, 0.0),
+        Pace::Hasty => (6, 1.0 - 1e-9, tolerance),
+    };
     let mut here = Place { point: point.to_vec(), gradient: vec![0.0; point.len()], value: 0.0 };
     here.value = objective(&here.point, &mut here.gradient)?;
     let start = here.value;
@@ -98,13 +101,7 @@ pub fn maximise_at(
         }
 
         let before = here.value;
-        if !search_line(
-            objective,
-            &mut here,
-            &direction,
-            levelling,
-            if pace == Pace::Hasty { tolerance } else { 0.0 },
-        )? {
+        if !search_line(objective, &mut here, &direction, levelling, negligible)? {
             ending = Ending::Unbounded;
             break;
         }

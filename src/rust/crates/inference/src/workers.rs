@@ -1,6 +1,6 @@
 //! Threads for one run, and the means to watch and stop them.
 
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
@@ -160,20 +160,28 @@ impl Workers {
     /// millisecond. They stay awake meanwhile, since waking one can take longer than its share.
     pub fn run_awake<T: Send>(&self, count: usize, job: impl FnOnce() -> T + Send) -> T {
         self.run(|| {
-            let (Some(pool), 2..) = (&self.pool, count) else {
+            let (Some(pool), count @ 2..) = (&self.pool, count.min(self.threads())) else {
                 return job();
             };
-            let (own, running) = (pool.current_thread_index(), Arc::new(()));
-            let is_running = Arc::downgrade(&running);
+            // The count is dropped when the job ends, even by a panic.
+            let (own, awake) = (pool.current_thread_index(), Arc::new(AtomicUsize::new(1)));
+            let shared = Arc::downgrade(&awake);
             pool.spawn_broadcast(move |thread| {
-                let rank = (thread.index() + thread.num_threads() - own.unwrap_or(0))
-                    % thread.num_threads();
-                while (1..count).contains(&rank) && is_running.strong_count() > 0 {
+                let all = thread.num_threads();
+                if !(1..count).contains(&((thread.index() + all - own.unwrap_or(0)) % all)) {
+                    return;
+                }
+                shared.upgrade().map(|awake| awake.fetch_add(1, Relaxed));
+                while shared.strong_count() > 0 {
                     if rayon::yield_now() != Some(rayon::Yield::Executed) {
                         std::thread::yield_now();
                     }
                 }
             });
+            // A thread that began to wait in the middle of its share would never finish that.
+            while awake.load(Relaxed) < count {
+                std::thread::yield_now();
+            }
             job()
         })
     }

@@ -109,3 +109,17 @@ fn one_failure_stops_the_rest_and_is_the_one_reported() {
     });
     assert!(matches!(result, Err(Error::Invalid { kind: "test", .. })));
 }
+
+#[test]
+fn threads_that_stay_awake_share_out_every_pass() {
+    for count in 1..=4 {
+        let workers = threads(4);
+        for _ in 0..50 {
+            let mut items = [0; 9];
+            workers.run_awake(count, || {
+                (0..3).for_each(|_| workers.up_to(count).for_each(&mut items, |item| *item += 1));
+            });
+            assert_eq!(items, [3; 9]);
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use ergodic_inference::mcmc::{Chain, Kernel, Metric, Metropolis, Nuts, RandomWalk};
 use ergodic_inference::modes::Gaussian;
-use ergodic_inference::tempering::{Ladder, Level, Reference, Scan};
+use ergodic_inference::tempering::{Ladder, Level, NormalMixture, Scan};
 use ergodic_inference::{Density, Result, Workers};
 use ergodic_math::Rng;
 
@@ -33,7 +33,7 @@ fn largest_error<K: Kernel<Level<Normal>>>(power: f64, new_kernel: impl Fn() -> 
         let mut rng = Rng::new(seed, 9);
         let rungs = RUNGS.iter().zip(exact).zip(0..).map(|((&(beta, mean, sd), own), stream)| {
             let reference =
-                Reference::new(vec![(1.0, Gaussian::independent(vec![mean], vec![sd]))]);
+                NormalMixture::new(vec![(1.0, Gaussian::independent(vec![mean], vec![sd]))]);
             let target = Normal(if beta == 0.0 { power } else { 1.0 });
             let model = Level::new(target, reference, beta, 1);
             let start = vec![own.0 + own.1 * rng.normal()];

@@ -2,8 +2,9 @@
 
 use ergodic_math::Rng;
 
-use crate::mcmc::{Chain, Kernel, Memory, Model, Proposal, State, Transition, Tuning, accept};
-use crate::{Buffer, Density, Result};
+use crate::mcmc::{Chain, Kernel, Memory, Metropolis, Model, Proposal, State};
+use crate::mcmc::{Transition, Tuning, accept};
+use crate::{Density, Result};
 
 /// Each thread has its own copy.
 pub trait Simulator {
@@ -50,10 +51,7 @@ impl<D: Model, S> Model for Abc<D, S> {
 
 /// Metropolis-Hastings on the prior, where a move also needs a near simulation. The state's
 /// `log_density` is the prior's, and a simulation at the state must have been near.
-pub struct AbcMetropolis<P> {
-    proposal: P,
-    candidate: Buffer,
-}
+pub struct AbcMetropolis<P>(Metropolis<P>);
 
 pub(super) type AbcChain<D, S, P> = Chain<Abc<D, S>, AbcMetropolis<P>>;
 
@@ -76,7 +74,7 @@ impl<P: Proposal> AbcMetropolis<P> {
         if let Some(tuning) = proposal.tuning() {
             tuning.adapts_step_size = false;
         }
-        Self { proposal, candidate: Buffer::zeros(dimension) }
+        Self(Metropolis::new(dimension, proposal))
     }
 
     /// One step, with `is_near` as the judge of distances. The cheap test comes first: the two are
@@ -90,30 +88,24 @@ impl<P: Proposal> AbcMetropolis<P> {
         is_near: impl Fn(f64) -> bool,
     ) -> Result<Outcome> {
         model.proposals += 1;
-        self.proposal.draw(&state.position, &mut self.candidate, rng)?;
-        let log_prior = model.prior.value(&self.candidate, rng)?;
-        let mut log_ratio = log_prior - state.log_density;
-        // A proposal need not be defined from outside the support.
-        if log_ratio.is_finite() {
-            log_ratio += self.proposal.log_correction(&state.position, &self.candidate, rng)?;
-        }
+        Kernel::<D>::begin(&mut self.0, state, rng)?;
+        self.0.evaluate(&mut model.prior, rng)?;
+        let log_ratio = self.0.log_ratio(state, rng)?;
         if !accept(log_ratio, rng)? {
             return Ok(Outcome::Refused { log_ratio });
         }
-        let distance = model.simulate(&self.candidate, rng)?;
+        let distance = model.simulate(self.0.candidate(), rng)?;
         if !is_near(distance) {
             return Ok(Outcome::TooFar);
         }
-        std::mem::swap(&mut state.position, &mut self.candidate);
-        state.log_density = log_prior;
+        self.0.adopt(state);
         Ok(Outcome::Moved { distance })
     }
 }
 
 impl<D: Density + Model, S: Simulator, P: Proposal> Kernel<Abc<D, S>> for AbcMetropolis<P> {
     fn refresh(&mut self, model: &mut Abc<D, S>, state: &mut State, rng: &mut Rng) -> Result<()> {
-        state.log_density = model.prior.value(&state.position, rng)?;
-        Ok(())
+        self.0.refresh(&mut model.prior, state, rng)
     }
 
     #[inline]
@@ -136,7 +128,7 @@ impl<D: Density + Model, S: Simulator, P: Proposal> Kernel<Abc<D, S>> for AbcMet
     }
 
     fn tuning(&mut self) -> Option<&mut Tuning> {
-        self.proposal.tuning()
+        self.0.proposal.tuning()
     }
 
     fn remember(&mut self, model: &mut Abc<D, S>, memory: &mut Memory) {
@@ -150,6 +142,6 @@ impl<D: Density + Model, S: Simulator, P: Proposal> Kernel<Abc<D, S>> for AbcMet
         start: &mut [f64],
         rng: &mut Rng,
     ) -> Result<()> {
-        self.proposal.scatter(centre, radius, start, rng)
+        self.0.proposal.scatter(centre, radius, start, rng)
     }
 }

@@ -89,7 +89,7 @@ impl Proposal for RandomWalk {
 /// The density at the current state is never evaluated again, so it may be an unbiased estimate.
 #[derive(Clone, Debug)]
 pub struct Metropolis<P> {
-    proposal: P,
+    pub(crate) proposal: P,
     candidate: Buffer,
     candidate_density: f64,
 }
@@ -97,6 +97,30 @@ pub struct Metropolis<P> {
 impl<P> Metropolis<P> {
     pub fn new(dimension: usize, proposal: P) -> Self {
         Self { proposal, candidate: Buffer::zeros(dimension), candidate_density: f64::NAN }
+    }
+}
+
+/// The pieces of a step's conclusion, for a kernel that asks more of a candidate.
+impl<P: Proposal> Metropolis<P> {
+    pub(crate) fn candidate(&self) -> &[f64] {
+        &self.candidate
+    }
+
+    /// The log acceptance ratio of a candidate that has been evaluated.
+    #[inline(always)]
+    pub(crate) fn log_ratio(&mut self, state: &State, rng: &mut Rng) -> Result<f64> {
+        let log_ratio = self.candidate_density - state.log_density;
+        // A proposal need not be defined from outside the support.
+        if !log_ratio.is_finite() {
+            return Ok(log_ratio);
+        }
+        Ok(log_ratio + self.proposal.log_correction(&state.position, &self.candidate, rng)?)
+    }
+
+    #[inline(always)]
+    pub(crate) fn adopt(&mut self, state: &mut State) {
+        std::mem::swap(&mut state.position, &mut self.candidate);
+        state.log_density = self.candidate_density;
     }
 }
 
@@ -124,15 +148,10 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
 
     #[inline(always)]
     fn conclude(&mut self, _: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
-        let mut log_ratio = self.candidate_density - state.log_density;
-        // A proposal need not be defined from outside the support.
-        if log_ratio.is_finite() {
-            log_ratio += self.proposal.log_correction(&state.position, &self.candidate, rng)?;
-        }
+        let log_ratio = self.log_ratio(state, rng)?;
         let accepted = accept(log_ratio, rng)?;
         if accepted {
-            std::mem::swap(&mut state.position, &mut self.candidate);
-            state.log_density = self.candidate_density;
+            self.adopt(state);
         }
         Ok(Transition { accepted, log_ratio, evaluations: 1 })
     }

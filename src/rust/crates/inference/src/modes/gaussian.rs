@@ -52,8 +52,9 @@ impl Gaussian {
     /// The log density. It leaves in `scores` the standard normal values that give `point`.
     pub fn log_density(&self, point: &[f64], scores: &mut [f64]) -> f64 {
         let n = scores.len();
-        for (index, score) in scores.iter_mut().enumerate() {
-            *score = (point[index] - self.mean[index]) / self.scales[index];
+        let shape = self.mean.iter().zip(&self.scales);
+        for ((score, value), (mean, scale)) in scores.iter_mut().zip(point).zip(shape) {
+            *score = (value - mean) / scale;
         }
         for (j, column) in self.columns() {
             scores[j] = column[j..n].iter().zip(&scores[j..]).map(|(a, b)| a * b).sum();

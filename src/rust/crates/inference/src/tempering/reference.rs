@@ -10,15 +10,15 @@ use crate::{Buffer, Density, Result};
 /// How many times wider than the known mass the wide reference is.
 const WIDENING: f64 = 5.0;
 
-/// A mixture of normals. Its clones share them.
+/// Its clones share the normals.
 #[derive(Clone)]
-pub struct Reference {
+pub struct NormalMixture {
     /// Each with its log weight.
     parts: Arc<[(f64, Gaussian)]>,
     scratch: Buffer,
 }
 
-impl Reference {
+impl NormalMixture {
     /// The weights need not sum to 1.
     pub fn new(parts: Vec<(f64, Gaussian)>) -> Self {
         let total: f64 = parts.iter().map(|part| part.0).sum();
@@ -65,6 +65,12 @@ impl Reference {
 
     pub(super) fn log_density(&mut self, point: &[f64], mut gradient: Option<&mut [f64]>) -> f64 {
         let scratch = &mut *self.scratch;
+        if let [(_, only)] = &*self.parts {
+            let scores = gradient.as_deref_mut().unwrap_or(scratch);
+            let value = only.log_density(point, scores);
+            gradient.into_iter().for_each(|scores| only.gradient_from(scores));
+            return value;
+        }
         // The terms so far sum to `total` times the exponential of `top`.
         let (mut top, mut total) = (f64::NEG_INFINITY, 0.0);
         gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
@@ -83,7 +89,7 @@ impl Reference {
     }
 }
 
-impl Density for Reference {
+impl Density for NormalMixture {
     fn value(&mut self, point: &[f64], _: &mut Rng) -> Result<f64> {
         Ok(self.log_density(point, None))
     }

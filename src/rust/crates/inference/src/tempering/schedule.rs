@@ -3,7 +3,7 @@
 
 use ergodic_math::Rng;
 
-use super::{Ladder, Level, Reference, Scan};
+use super::{Ladder, Level, NormalMixture, Scan};
 use crate::mcmc::{Chain, Kernel, Model, warm_up};
 use crate::{Density, Interrupt, Result, Workers};
 
@@ -13,7 +13,7 @@ const MOST_PAIRS: f64 = 48.0;
 
 /// The rungs between one reference and the target.
 pub struct Leg {
-    reference: Reference,
+    reference: NormalMixture,
     /// Increasing from 0 to 1.
     pub betas: Vec<f64>,
     /// How often each pair's swap was rejected.
@@ -22,7 +22,7 @@ pub struct Leg {
 
 impl Leg {
     /// The first schedule has `pairs` gaps, which widen as the power `pairs / 2`.
-    pub fn new(reference: Reference, pairs: u32) -> Self {
+    pub fn new(reference: NormalMixture, pairs: u32) -> Self {
         let beta = |index| (f64::from(index) / f64::from(pairs)).powf(f64::from(pairs) / 2.0);
         let betas = (0..=pairs).map(beta).collect();
         Self { reference, betas, rejections: Vec::new() }

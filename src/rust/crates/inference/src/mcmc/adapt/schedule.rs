@@ -14,7 +14,7 @@ pub enum Stage {
 
 /// How far along a window found the chains.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Progress {
+pub enum Steadiness {
     /// The log density or the metric is still on the move.
     Moving,
     Calm,
@@ -97,7 +97,7 @@ impl Schedule {
     }
 
     /// Moves on to the next window.
-    pub fn advance(&mut self, progress: Progress) {
+    pub fn advance(&mut self, steadiness: Steadiness) {
         self.done += self.length;
         self.windows += 1;
         let left = self.budget - self.done;
@@ -112,7 +112,8 @@ impl Schedule {
         (self.stage, self.length) = match self.stage {
             Stage::Explore if self.has_gradient => {
                 let length = self.length + self.length / 5;
-                if progress == Progress::Moving && self.done + length <= self.percent(EXPLORED) {
+                if steadiness == Steadiness::Moving && self.done + length <= self.percent(EXPLORED)
+                {
                     (Stage::Explore, length)
                 } else {
                     refine(length.max(self.units(FIRST_REFINING)))
@@ -122,7 +123,7 @@ impl Schedule {
                 (Stage::Explore, self.length)
             }
             Stage::Explore => refine(self.percent(15).max(FEWEST_STEPS)),
-            Stage::Refine if self.stops_early && progress == Progress::Settled => {
+            Stage::Refine if self.stops_early && steadiness == Steadiness::Settled => {
                 (Stage::Finish, left.min(self.units(SHORTEST_FINISH).max(self.done / 5)))
             }
             Stage::Refine => refine(2 * self.length),

@@ -2,7 +2,7 @@
 
 use super::Tuning;
 use super::directions::Trust;
-use super::schedule::{Progress, Schedule, Stage};
+use super::schedule::{Schedule, Stage, Steadiness};
 use super::shape::Shape;
 use super::step_size::DualAveraging;
 use super::window::Window;
@@ -240,22 +240,22 @@ impl Adaptation {
             (false, true) => Trust::EXPLORING,
             (false, false) => Trust::REFINING,
         };
-        let mut progress = self.reshape(&windows, trust);
+        let mut steadiness = self.reshape(&windows, trust);
         if !is_steady {
-            progress = Progress::Moving;
+            steadiness = Steadiness::Moving;
         }
-        if !is_exploring && progress >= Progress::Calm && self.tuning.has_gradient {
+        if !is_exploring && steadiness >= Steadiness::Calm && self.tuning.has_gradient {
             self.previous = windows;
         }
-        self.schedule.advance(progress);
+        self.schedule.advance(steadiness);
         self.limit_trajectories();
     }
 
     /// Updates the metric and the reach.
-    fn reshape(&mut self, windows: &[Window], trust: Trust) -> Progress {
+    fn reshape(&mut self, windows: &[Window], trust: Trust) -> Steadiness {
         let tuning = &mut self.tuning;
         if !tuning.adapts_metric && !tuning.measures_reach {
-            return Progress::Settled;
+            return Steadiness::Settled;
         }
         // The first window of a random walk shows only how far off its step was.
         let is_blind = !tuning.has_gradient && self.schedule.done == 0;
@@ -263,7 +263,7 @@ impl Adaptation {
         let previous = std::mem::take(&mut self.previous);
         let pooled: Vec<_> = previous.iter().chain(windows).collect();
         let Some(shape) = Shape::new(&pooled, n).filter(|_| !is_blind) else {
-            return Progress::Moving;
+            return Steadiness::Moving;
         };
         let is_ample = shape.effective_draws >= SETTLED_DRAWS
             && shape.states() >= (SETTLED_STATES_PER_DIMENSION * n).min(SETTLED_STATES);
@@ -274,7 +274,7 @@ impl Adaptation {
             } else {
                 Some(shape.metric_from_positions(&tuning.metric))
             };
-            let Some(metric) = metric else { return Progress::Moving };
+            let Some(metric) = metric else { return Steadiness::Moving };
             tuning.metric = metric;
         }
         let after = tuning.metric.variances();
@@ -285,9 +285,9 @@ impl Adaptation {
             tuning.step_size = self.unit_step_size;
         }
         match (is_calm, is_ample) {
-            (false, _) => Progress::Moving,
-            (true, false) => Progress::Calm,
-            (true, true) => Progress::Settled,
+            (false, _) => Steadiness::Moving,
+            (true, false) => Steadiness::Calm,
+            (true, true) => Steadiness::Settled,
         }
     }
 }

@@ -3,6 +3,8 @@
 use ergodic_math::Rng;
 
 use crate::mcmc::{Kernel, Metric, Metropolis, RandomWalk, State};
+use crate::modes::Gaussian;
+use crate::tempering::NormalMixture;
 use crate::{Density, Error, Interrupt, Result, Tempered};
 
 /// Where the path starts. Its density need not be normalised, but must be that of its draws.
@@ -14,57 +16,16 @@ pub trait Reference: Density {
     fn needs_check(&self) -> bool;
 }
 
-/// Independent normals, as a normalised reference for a target that has no prior to draw from.
-#[derive(Clone)]
-pub struct WideNormal {
-    mean: Vec<f64>,
-    scales: Vec<f64>,
-    log_constant: f64,
+/// A reference for a target that has no prior to draw from. It covers a mode with this mean and
+/// these variances, and reaches well beyond it for others.
+pub fn wide_normal(mean: Vec<f64>, variances: &[f64]) -> NormalMixture {
+    let sds = variances.iter().map(|own| (9.0 * own + 100.0).sqrt()).collect();
+    NormalMixture::new(vec![(1.0, Gaussian::independent(mean, sds))])
 }
 
-impl WideNormal {
-    /// Covers a mode with this mean and these variances, and reaches well beyond it for others.
-    pub fn around(mean: Vec<f64>, variances: &[f64]) -> Self {
-        let scales: Vec<_> = variances.iter().map(|own| (9.0 * own + 100.0).sqrt()).collect();
-        let log_root = 0.5 * std::f64::consts::TAU.ln();
-        let log_constant = scales.iter().map(|scale| -scale.ln() - log_root).sum();
-        Self { mean, scales, log_constant }
-    }
-
-    fn standardise<'a>(&'a self, point: &'a [f64]) -> impl Iterator<Item = f64> {
-        point.iter().zip(&self.mean).zip(&self.scales).map(|((x, mean), scale)| (x - mean) / scale)
-    }
-}
-
-impl Density for WideNormal {
-    fn value(&mut self, point: &[f64], _: &mut Rng) -> Result<f64> {
-        Ok(self.log_constant - 0.5 * self.standardise(point).map(|z| z * z).sum::<f64>())
-    }
-
-    fn value_and_gradient(
-        &mut self,
-        point: &[f64],
-        gradient: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<f64> {
-        for ((slope, z), scale) in
-            gradient.iter_mut().zip(self.standardise(point)).zip(&self.scales)
-        {
-            *slope = -z / scale;
-        }
-        self.value(point, rng)
-    }
-
-    fn has_exact_gradient(&self) -> bool {
-        true
-    }
-}
-
-impl Reference for WideNormal {
+impl Reference for NormalMixture {
     fn draw(&mut self, position: &mut [f64], rng: &mut Rng) -> Result<bool> {
-        for ((value, mean), scale) in position.iter_mut().zip(&self.mean).zip(&self.scales) {
-            *value = mean + scale * rng.normal();
-        }
+        NormalMixture::draw(self, position, rng);
         Ok(true)
     }
 

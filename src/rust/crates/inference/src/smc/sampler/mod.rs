@@ -3,7 +3,7 @@
 mod bridge;
 mod chains;
 
-pub use bridge::{AnyReference, Bridge, Reference, WideNormal};
+pub use bridge::{AnyReference, Bridge, Reference, wide_normal};
 use chains::{Chains, Counts};
 use ergodic_math::{Rng, simd};
 
@@ -34,7 +34,7 @@ pub struct Stage {
 }
 
 #[derive(Debug, Default)]
-pub struct Tempered {
+pub struct Sampled {
     /// One after another, chain by chain.
     pub positions: Vec<f64>,
     pub log_weights: Vec<f64>,
@@ -55,7 +55,7 @@ pub fn temper<T: Density + Send, K: Kernel<Bridge<T>> + Send>(
     shape: Shape,
     seed: u64,
     workers: &Workers,
-) -> Result<Tempered> {
+) -> Result<Sampled> {
     let new_model = || {
         let (bridge, kernel) = new_parts();
         Chains::new(bridge, kernel, shape.length, workers.interrupt().clone())
@@ -67,7 +67,7 @@ pub fn temper<T: Density + Send, K: Kernel<Bridge<T>> + Send>(
     };
     let mut population = Population::new(new_model, |_| (), settings, workers.threads(), seed);
     let dimension = population.models().next().map_or(0, |model| model.bridge.dimension());
-    let mut sampler = Sampler { population, shape, dimension, result: Tempered::default() };
+    let mut sampler = Sampler { population, shape, dimension, result: Sampled::default() };
     workers.run(|| sampler.run(seed, workers))?;
     Ok(sampler.result)
 }
@@ -76,7 +76,7 @@ struct Sampler<T, K> {
     population: Population<Chains<T, K>>,
     shape: Shape,
     dimension: usize,
-    result: Tempered,
+    result: Sampled,
 }
 
 impl<T: Density + Send, K: Kernel<Bridge<T>> + Send> Sampler<T, K> {
@@ -168,7 +168,7 @@ impl<T: Density + Send, K: Kernel<Bridge<T>> + Send> Sampler<T, K> {
         const WANTED_JUMP: f64 = 0.5;
         const MOST_THIN: f64 = 20.0;
 
-        let (n, Tempered { positions, log_weights, .. }) = (self.dimension, &self.result);
+        let (n, Sampled { positions, log_weights, .. }) = (self.dimension, &self.result);
         let mut weights = vec![0.0; log_weights.len()];
         simd::exp_shifted(&mut weights, log_weights, simd::max(log_weights));
         let cloud = Cloud::of(positions.chunks_exact(n).zip(weights.iter().copied()));
