@@ -105,8 +105,7 @@ prepare_abc <- function(job, model) {
 }
 
 run_abc <- function(job) {
-  constraints <- job$target$support$constraints
-  unwrap(rust_abc_mcmc(job$routines, job$kernel$tolerance, constraints, job$kernel, job$plan))
+  unwrap(rust_abc_mcmc(job$routines, job$target$support$constraints, job$kernel, job$plan))
 }
 
 label_abc <- function(fit, run, job) {

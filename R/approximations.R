@@ -63,7 +63,7 @@ laplace_approx <- function(x, ..., correct = FALSE, draws = 4000, seed = NULL, c
   correct <- check_flag(correct, "correct")
   run <- run_approximation(target, correct, draws, seed, cores, function(routine, plan) {
     plan$coordinates <- coordinate_names(target)
-    unwrap(rust_laplace(routine, plan, assumed_sites(routine)))
+    unwrap(rust_laplace(routine, plan))
   })
   variables <- target$parameters$variables
   size <- length(variables)
@@ -91,7 +91,7 @@ variational <- function(x, ..., family = "meanfield", correct = FALSE, draws = 4
   correct <- check_flag(correct, "correct")
   run <- run_approximation(target, correct, draws, seed, cores, function(routine, plan) {
     plan$most_draws <- if (routine$engine == "R") 1024 else 16384
-    unwrap(rust_variational(routine, c(plan, full_rank = full_rank), assumed_sites(routine)))
+    unwrap(rust_variational(routine, c(plan, full_rank = full_rank)))
   })
   if (run$elbo == -Inf) {
     abort(

@@ -83,7 +83,7 @@ continue_on_plan <- function(job, state, draws) {
     piece <- join_chains(fits)
     add_piece(job, piece)
     chains <<- piece$state$chains
-    # A search for modes sees what the code here can reach, which must not depend on the plan.
+    # Otherwise the workers would start each round on code that assumes too much.
     learned <- unlist(lapply(fits, `[[`, "general"))
     for (name in setdiff(learned, general_routines(job))) {
       generalise(job$routines[[name]])

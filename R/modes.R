@@ -19,11 +19,25 @@ with_search <- function(run, job) {
     return(fit)
   }
   search <- plan_search(job, fit$draws, seconds = proc.time()[[3L]] - started)
-  search$spent <- fit$evaluations
-  found <- unwrap(rust_search_modes(search))
+  add_modes(fit, c(search, spent = fit$evaluations), job)
+}
+
+add_modes <- function(fit, search, job) {
+  found <- explore(rust_search_modes, search)
   fit$evaluations <- fit$evaluations + found$evaluations
   fit$modes <- mode_table(found, job$target)
   fit
+}
+
+# Calls an entry point on a `plan_search()`. Code that assumed too much for a far-off point is
+# compiled again. If it cannot be, R explores instead: only the user's own points may end a run.
+explore <- function(entry, search, ...) {
+  tryCatch(unwrap(entry(search, ...)), ergodic_error_compile = function(error) {
+    search$routine$compiled <- NULL
+    search$routine <- lenient_routine(search$routine)
+    search$gradient <- FALSE
+    unwrap(entry(search, ...))
+  })
 }
 
 # What Rust's `Exploration` reads. `draws` has a column for each variable, and took `seconds`.

@@ -126,7 +126,7 @@ mend_trajectories <- function(job, fit) {
   }
 }
 
-find_breaks <- function(job, points) unwrap(rust_find_breaks(plan_search(job, points)))
+find_breaks <- function(job, points) explore(rust_find_breaks, plan_search(job, points))
 
 take_step <- function(job, ...) {
   step <- paste0(...)

@@ -88,7 +88,7 @@ temper <- function(job, pilot) {
   search <- plan_search(job, pilot$draws, seconds = 600)
   search[c("evaluations", "climbs", "from_draws", "is_thorough")] <- list(2e4, 600, 32, TRUE)
   if (!is.null(pilot$modes)) search$hints <- c(pilot$modes$place)
-  ladder <- unwrap(rust_plan_ladder(search, job$plan$chains))
+  ladder <- explore(rust_plan_ladder, search, job$plan$chains)
   job$method <- "Parallel tempering"
   job$kernel <- c(job$kernel, ladder[c("references", "positions")], list(
     family = "tempering", moves = count_moves(job),
@@ -105,7 +105,7 @@ run_ladders <- function(job) {
   density <- job$routines$log_density
   routines <- list(log_density = density, lenient = lenient_routine(density))
   constraints <- job$target$support$constraints
-  unwrap(rust_temper(routines, assumed_sites(density), constraints, job$kernel, job$plan))
+  unwrap(rust_temper(routines, constraints, job$kernel, job$plan))
 }
 
 check_ladders <- function(job, run) {
@@ -141,9 +141,7 @@ survey_ladders <- function(fit, job) {
   if (is_searchable(fit, job)) {
     search <- plan_search(job, fit$draws, seconds = 600)
     search[c("evaluations", "climbs", "hints")] <- list(2e4, 0, job$kernel$known_modes)
-    found <- unwrap(rust_search_modes(search))
-    fit$evaluations <- fit$evaluations + found$evaluations
-    fit$modes <- mode_table(found, job$target)
+    fit <- add_modes(fit, search, job)
   }
   fit
 }
@@ -163,10 +161,4 @@ normalise_evidence <- function(fit, job) {
   fit <- divide_by_prior(fit, function() unwrap(rust_smc(prior, target$support$constraints, plan)))
   fit$log_evidence_se <- NULL
   fit
-}
-
-# Where compiled code may find that it assumed too much. That is no error of the user's, so it must
-# not count as zero density.
-assumed_sites <- function(routine) {
-  which(vapply(routine$compiled$state$failures, `[[`, "", "kind") == "assumption") - 1
 }

@@ -46,6 +46,20 @@ test_that("errors and warnings at points that only the search visits do not end 
   }
 })
 
+test_that("the search sees modes where compiled code had assumed too much", {
+  two_modes <- function(x) log(0.3 * dnorm(x, -10) + 0.7 * dnorm(x, 10))
+  # Code assumes at first that a subscript is positive. Only with that can it follow these names.
+  picked <- function(x) c(1, 2, 3)[if (x > 0) 1 else round(x / 100) - 1]
+  recompiled <- function(x) two_modes(x) + 0 * sum(picked(x))
+  left_to_r <- function(x) two_modes(x) + 0 * c(a = picked(x), b = 2)[["b"]]
+  for (density in list(recompiled, left_to_r)) {
+    expect_warning(
+      fit <- nuts(density, 10, seed = 1, engine = "native"), class = "ergodic_warning_missed_mode"
+    )
+    expect_equal(fit$modes$share, c(0.7, 0.3), tolerance = 1e-3)
+  }
+})
+
 test_that("the search is a small part of the evaluations, and is counted", {
   fit <- nuts(standard_normal, numeric(20), warmup = 500, seed = 1)
   plan <- plan_chains(fit$target, NULL, 1000, 500, 1, NULL)

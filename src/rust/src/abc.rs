@@ -1,16 +1,15 @@
 //! Users' simulators, and ABC-MCMC on them.
 
 use ergodic_inference::abc::{self, Abc, AbcMetropolis, Budget, Simulator};
-use ergodic_inference::diagnostics::ess_bulk;
 use ergodic_inference::mcmc::{Chain, Proposal, RandomWalk, Start, Warmed};
 use ergodic_inference::{Interrupt, Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{UserProposal, read_metric, read_starts, read_transform};
 use crate::entry::{Fields, respond};
 use crate::host;
-use crate::piece::{Family, read_start, run_piece, warmed};
+use crate::piece::{Family, run_piece, warmed};
+use crate::read::{UserProposal, read_metric, read_start, read_starts, read_transform};
 use crate::routine::Routine;
 
 /// One thread's copy of R's `simulator_routine()`.
@@ -100,29 +99,11 @@ impl<P: Proposal + Send> Family<Model, AbcMetropolis<P>> for Rejecting {
     }
 }
 
-// The least bulk effective sample size of any variable; 0 if one never changed.
 #[extendr]
-fn rust_least_ess(values: &[f64], draws: f64, chains: f64) -> Robj {
-    respond(|| {
-        let (draws, chains) = (draws as usize, chains as usize);
-        let sizes = values
-            .chunks(draws * chains)
-            .map(|variable| ess_bulk(&variable.chunks(draws).collect::<Vec<_>>()).unwrap_or(0.0));
-        Ok(sizes.fold(f64::INFINITY, f64::min))
-    })
-}
-
-#[extendr]
-fn rust_abc_mcmc(
-    routines: Robj,
-    tolerance: f64,
-    constraints: Robj,
-    kernel: Robj,
-    plan: Robj,
-) -> Robj {
+fn rust_abc_mcmc(routines: Robj, constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
     respond(|| {
         let workers = host::workers(plan.count("threads"))?;
-        let transform = read_transform(&constraints);
+        let (transform, tolerance) = (read_transform(&constraints), kernel.number("tolerance"));
         if kernel.text("kind") == "random_walk" {
             let walk = || RandomWalk::new(transform.dimension(), read_metric(&kernel));
             run(&routines, tolerance, &transform, &plan, &workers, walk)
@@ -136,5 +117,4 @@ fn rust_abc_mcmc(
 extendr_module! {
     mod abc;
     fn rust_abc_mcmc;
-    fn rust_least_ess;
 }

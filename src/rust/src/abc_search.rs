@@ -6,11 +6,11 @@ use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
 use crate::abc::Comparison;
-use crate::chains::read_transform;
 use crate::compile::ask;
 use crate::entry::{Fields, respond};
-use crate::filter::into_r;
 use crate::host::{self, Borrowed};
+use crate::output::into_r;
+use crate::read::read_transform;
 use crate::routine::Routine;
 
 /// One thread's copy of the routines of R's `run_abc_search()`.

@@ -1,7 +1,7 @@
-//! Normal approximations and coordinate ascent. See R/approximations.R and R/cavi.R.
+//! Normal approximations. See R/approximations.R.
 
 use ergodic_inference::approximate::{
-    Family, Gaussian, HeavyNoise, adapt_proposal, ascend, laplace, user_mode, variational,
+    Family, Gaussian, HeavyNoise, adapt_proposal, laplace, user_mode, variational,
 };
 use ergodic_inference::direct::Proposer;
 use ergodic_inference::{
@@ -10,13 +10,11 @@ use ergodic_inference::{
 use ergodic_math::{Rng, simd};
 use extendr_api::prelude::*;
 
-use crate::chains::read_transform;
 use crate::direct::weighted_draws;
 use crate::entry::{Fields, respond};
 use crate::host;
-use crate::modes::Lenient;
-use crate::routine::Routine;
-use crate::updates::read_updates;
+use crate::read::read_transform;
+use crate::routine::{Lenient, Routine};
 
 /// The stream of the search. Those of the draws count up from zero.
 const SEARCH_STREAM: u64 = u64::MAX;
@@ -91,29 +89,20 @@ impl Proposer for NormalProposer<'_> {
 struct Job {
     routine: Robj,
     plan: Robj,
-    /// The sites whose failures end the run even at a far-off draw.
-    fatal: Vec<f64>,
     transform: Transform,
     start: Vec<f64>,
     workers: Workers,
 }
 
 impl Job {
-    fn new(routine: Robj, plan: Robj, fatal: &[f64]) -> Result<Self> {
+    fn new(routine: Robj, plan: Robj) -> Result<Self> {
         let transform = read_transform(&plan.field("constraints"));
         let start = transform.unconstrain(&plan.numbers("start")).ok_or_else(|| {
             let message = "`init` is on the edge of its bounds or constraints.\n\
                            Move it strictly inside them.";
             Error::new("start", message)
         })?;
-        Ok(Self {
-            workers: host::workers(plan.count("threads"))?,
-            routine,
-            plan,
-            fatal: fatal.to_vec(),
-            transform,
-            start,
-        })
+        Ok(Self { workers: host::workers(plan.count("threads"))?, routine, plan, transform, start })
     }
 
     fn density(&self) -> Transformed<Routine> {
@@ -122,9 +111,9 @@ impl Job {
     }
 
     fn weigher(&self) -> Weigher<'_> {
-        let (interrupt, fatal) = (self.workers.interrupt(), Some(self.fatal.clone()));
+        let interrupt = self.workers.interrupt();
         Weigher {
-            lenient: Lenient::new(&self.plan.field("lenient"), fatal, false, interrupt),
+            lenient: Lenient::new(&self.plan.field("lenient"), false, interrupt),
             transform: &self.transform,
             target: Routine::new(&self.routine, interrupt),
             position: Buffer::zeros(self.start.len()),
@@ -163,9 +152,9 @@ impl Job {
 }
 
 #[extendr]
-fn rust_laplace(routine: Robj, plan: Robj, fatal: &[f64]) -> Robj {
+fn rust_laplace(routine: Robj, plan: Robj) -> Robj {
     respond(|| {
-        let job = Job::new(routine, plan, fatal)?;
+        let job = Job::new(routine, plan)?;
         let names = job.plan.field("coordinates").as_string_vector().expect("names are strings");
         let (mut density, mut rng) = (job.density(), Rng::new(job.plan.seed(), SEARCH_STREAM));
         let (start, interrupt) = (&job.start, job.workers.interrupt());
@@ -188,9 +177,9 @@ fn rust_laplace(routine: Robj, plan: Robj, fatal: &[f64]) -> Robj {
 }
 
 #[extendr]
-fn rust_variational(routine: Robj, plan: Robj, fatal: &[f64]) -> Robj {
+fn rust_variational(routine: Robj, plan: Robj) -> Robj {
     respond(|| {
-        let job = Job::new(routine, plan, fatal)?;
+        let job = Job::new(routine, plan)?;
         let family = if job.plan.flag("full_rank") { Family::FullRank } else { Family::MeanField };
         let mut densities: Vec<_> = (0..job.workers.threads()).map(|_| job.density()).collect();
         let (most, mut rng) =
@@ -222,30 +211,8 @@ fn rust_variational(routine: Robj, plan: Robj, fatal: &[f64]) -> Robj {
     })
 }
 
-// `elbo` is a prepared routine, or `NULL`.
-#[extendr]
-fn rust_cavi(routines: List, elbo: Robj, plan: Robj) -> Robj {
-    respond(|| {
-        let workers = host::workers(plan.count("threads"))?;
-        let interrupt = workers.interrupt();
-        let mut updates = read_updates(&routines, interrupt);
-        let elbo = (!elbo.is_null()).then(|| Routine::new(&elbo, interrupt));
-        let (mut state, tolerance) = (plan.numbers("start"), plan.number("tolerance"));
-        let most = plan.count("max_iterations");
-        let ascent =
-            workers.run(|| ascend(&mut updates, elbo, &mut state, tolerance, most, interrupt))?;
-        Ok(list!(
-            values = state,
-            iterations = ascent.sweeps as f64,
-            converged = ascent.converged,
-            elbo = ascent.elbo
-        ))
-    })
-}
-
 extendr_module! {
     mod approximate;
     fn rust_laplace;
     fn rust_variational;
-    fn rust_cavi;
 }

@@ -13,13 +13,14 @@ use ergodic_inference::{
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{hamiltonians, no_u_turns, random_walks, read_starts, read_transform};
-use crate::direct::filled;
 use crate::entry::{Fields, respond};
 use crate::host;
-use crate::modes::{Lenient, SAMPLE, sample_positions};
-use crate::piece::read_start;
-use crate::routine::Routine;
+use crate::modes::{SAMPLE, sample_positions};
+use crate::output;
+use crate::read::{
+    hamiltonians, no_u_turns, random_walks, read_start, read_starts, read_transform,
+};
+use crate::routine::{Lenient, Routine};
 
 /// A replication's stream for all but its chains, whose own count up from zero.
 const OWN_STREAM: u64 = u64::MAX;
@@ -77,9 +78,9 @@ impl Scout {
             outer.is_requested()
                 || Instant::now() > *due.lock().unwrap_or_else(PoisonError::into_inner)
         });
-        let routine = Routine::new(routine, workers.interrupt());
-        let posterior = Posterior { routine, data: Buffer::zeros(study.data_size) };
-        let lenient = Lenient::around(posterior, Some(Vec::new()), search.flag("gradient"));
+        let data = Buffer::zeros(study.data_size);
+        let posterior = Posterior { routine: Routine::new(routine, workers.interrupt()), data };
+        let lenient = Lenient::around(posterior, routine, search.flag("gradient"));
         let density = Transformed::new(lenient, study.transform.clone());
         Self {
             density,
@@ -103,7 +104,7 @@ impl Scout {
     ) -> Result<bool> {
         *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) =
             Instant::now() + took + self.allowance;
-        self.density.inner_mut().routine.data.copy_from_slice(data);
+        self.density.inner_mut().inner.data.copy_from_slice(data);
         let transform = self.density.transform();
         let has_gradient = self.density.has_exact_gradient();
         let effort = Effort {
@@ -239,7 +240,7 @@ fn replicate_study<K: Kernel<Transformed<Posterior>> + Send>(
         }
     };
     study.workers.progress().begin_whole("Calibrating", seeds.len() as u64);
-    filled(&plan.list("attributes"), |output| {
+    output::array(&plan.list("attributes"), |output| {
         replicate(new_replication, seeds.len(), output, 0, &study.workers)
     })
 }

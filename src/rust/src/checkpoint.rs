@@ -5,8 +5,8 @@ use ergodic_inference::{Error, Result};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::read_metric;
 use crate::entry::Fields;
+use crate::read::read_metric;
 
 pub fn damaged() -> Error {
     Error::new("format", "This fit's `state` is damaged.\nRun the sampler again.")

@@ -1,6 +1,6 @@
 //! Diagnostics of a `draws_array`, whose `size` is its `dim()` as doubles.
 
-use ergodic_inference::diagnostics::{Variable, examine};
+use ergodic_inference::diagnostics::{Variable, ess_bulk, examine};
 use extendr_api::prelude::*;
 
 use crate::entry::respond;
@@ -59,8 +59,21 @@ fn rust_summarise(draws: &[f64], size: &[f64], threads: f64) -> Robj {
     })
 }
 
+// The least bulk effective sample size of any variable; 0 if one never changed.
+#[extendr]
+fn rust_least_ess(values: &[f64], draws: f64, chains: f64) -> Robj {
+    respond(|| {
+        let (draws, chains) = (draws as usize, chains as usize);
+        let sizes = values
+            .chunks(draws * chains)
+            .map(|variable| ess_bulk(&variable.chunks(draws).collect::<Vec<_>>()).unwrap_or(0.0));
+        Ok(sizes.fold(f64::INFINITY, f64::min))
+    })
+}
+
 extendr_module! {
     mod diagnostics;
     fn rust_examine;
     fn rust_summarise;
+    fn rust_least_ess;
 }

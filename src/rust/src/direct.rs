@@ -6,14 +6,14 @@ use ergodic_inference::{
     Buffer, Error, Interrupt, Result, Transformed, Workers, block_rows, differences,
     replicate_batches,
 };
-use ergodic_math::{Distribution, Rng};
+use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::read_transform;
 use crate::entry::{Fields, respond};
-use crate::host;
+use crate::read::read_transform;
 use crate::routine::Routine;
 use crate::rows::Rows;
+use crate::{host, output};
 
 struct UserProposer {
     draw: Rows,
@@ -68,14 +68,6 @@ fn unweighable<'a>(point: impl Iterator<Item = &'a f64>, proposal: f64) -> Error
     Error::new("proposal", format!("`log_proposal` is {value} {place}.\n{mend}"))
 }
 
-/// The result that the plan's `attributes` describe, filled by `fill`.
-pub fn filled(attributes: &List, fill: impl FnOnce(&mut [f64]) -> Result<()>) -> Result<Robj> {
-    let size = attributes.field("dim").as_integer_vector().expect("dimensions are integers");
-    let mut result = host::allocate(size.iter().map(|&n| n as usize).product(), attributes)?;
-    fill(result.as_real_slice_mut().expect("the result is doubles"))?;
-    Ok(result)
-}
-
 /// `n` proposals with their log weights as the last variable, and how many of those were NaN.
 pub fn weighted_draws<P: Proposer + Send>(
     new_proposer: impl Fn() -> P,
@@ -83,7 +75,7 @@ pub fn weighted_draws<P: Proposer + Send>(
     workers: &Workers,
 ) -> Result<(Robj, f64)> {
     let mut undefined = 0;
-    let weighted = filled(&plan.list("attributes"), |output| {
+    let weighted = output::array(&plan.list("attributes"), |output| {
         undefined = weigh(new_proposer, plan.count("n"), output, plan.seed(), workers)?;
         Ok(())
     })?;
@@ -114,7 +106,7 @@ fn rust_rejection_sample(routines: Robj, plan: Robj) -> Robj {
                 sampler.sample(first, pieces, rng)
             }
         };
-        let draws = filled(&plan.list("attributes"), |output| {
+        let draws = output::array(&plan.list("attributes"), |output| {
             replicate_batches(new_batch, n, output, plan.seed(), &workers)
         });
         let draws = match draws {
@@ -172,13 +164,13 @@ fn rust_grid(routines: Robj, plan: Robj) -> Robj {
             || Transformed::new(Routine::new(&routine, workers.interrupt()), support.clone());
 
         let mut log_integral = 0.0;
-        let probability = filled(&plan.list("cell_attributes"), |cells| {
+        let probability = output::array(&plan.list("cell_attributes"), |cells| {
             grid.evaluate(new_density, cells, plan.seed(), &workers)?;
             log_integral = grid.normalise(cells)?;
             Ok(())
         })?;
         let cells = probability.as_real_slice().expect("the cells are doubles");
-        let draws = filled(&plan.list("attributes"), |output| {
+        let draws = output::array(&plan.list("attributes"), |output| {
             grid.draw(new_density, cells, output, !plan.seed(), &workers)
         })?;
         Ok(list!(
@@ -190,31 +182,10 @@ fn rust_grid(routines: Robj, plan: Robj) -> Robj {
     })
 }
 
-// `parameters` are the lower and upper bounds, the mean and the sd, each recycled and not empty.
-#[extendr]
-fn rust_truncated_normals(n: f64, parameters: List, seed: &[f64]) -> Robj {
-    respond(|| {
-        let parameters: Vec<Robj> = parameters.values().collect();
-        let mut cycles = [0, 1, 2, 3]
-            .map(|at| parameters[at].as_real_slice().expect("doubles").iter().copied().cycle());
-        let (mut rng, workers) = (Rng::new(seed[0] as u64, seed[1] as u64), host::workers(0)?);
-        let mut draws = host::allocate(n as usize, &List::new(0))?;
-        for run in draws.as_real_slice_mut().expect("the draws are doubles").chunks_mut(1 << 16) {
-            workers.interrupt().check()?;
-            for draw in run {
-                let next = cycles.each_mut().map(|cycle| cycle.next().unwrap_or(f64::NAN));
-                *draw = Distribution::TruncatedNormal.draw(&mut rng, &next);
-            }
-        }
-        Ok(draws)
-    })
-}
-
 extendr_module! {
     mod direct;
     fn rust_importance_sample;
     fn rust_rejection_sample;
     fn rust_climb_ratio;
     fn rust_grid;
-    fn rust_truncated_normals;
 }

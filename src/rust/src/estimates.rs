@@ -7,9 +7,9 @@ use ergodic_inference::{Buffer, block_rows, replicate_batches};
 use ergodic_math::{Rng, simd};
 use extendr_api::prelude::*;
 
-use crate::direct::filled;
 use crate::entry::{Fields, respond};
 use crate::host;
+use crate::output;
 use crate::rows::Rows;
 
 /// The values, and their log weights.
@@ -36,10 +36,10 @@ fn rust_weigh(weighted: &[f64], count: f64, heaviest: f64) -> Robj {
 #[extendr]
 fn rust_weights(weighted: &[f64], count: f64) -> Robj {
     respond(|| {
-        let mut shares = host::allocate(count as usize, &List::new(0))?;
-        let output = shares.as_real_slice_mut().expect("the shares are doubles");
-        weights::normalise(split_weights(weighted, count).1, output);
-        Ok(shares)
+        output::vector(count as usize, &List::new(0), |shares| {
+            weights::normalise(split_weights(weighted, count).1, shares);
+            Ok(())
+        })
     })
 }
 
@@ -50,7 +50,7 @@ fn rust_resample(weighted: &[f64], count: f64, plan: Robj) -> Robj {
         const STREAM: u64 = u64::MAX - 1;
 
         let (values, log_weights) = split_weights(weighted, count);
-        let draws = filled(&plan.list("attributes"), |output| {
+        let draws = output::array(&plan.list("attributes"), |output| {
             weights::resample(values, log_weights, output, &mut Rng::new(plan.seed(), STREAM));
             Ok(())
         })?;
@@ -149,7 +149,7 @@ fn rust_map_draws(routine: Robj, draws: &[f64], plan: Robj) -> Robj {
         };
         // Draws that were made from the same seed must not share their noise with these.
         let seed = plan.seed() ^ (0x5eed << 40);
-        filled(&plan.list("attributes"), |output| {
+        output::array(&plan.list("attributes"), |output| {
             replicate_batches(new_call, count, output, seed, &workers)
         })
     })

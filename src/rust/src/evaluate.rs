@@ -48,14 +48,8 @@ fn rust_evaluate(cache: Robj, routine: Robj, point: &[f64], gradient: bool, seed
     })
 }
 
-#[extendr]
-fn rust_log_sum_exp(values: &[f64]) -> f64 {
-    ergodic_math::log_sum_exp(values)
-}
-
 extendr_module! {
     mod evaluate;
     fn rust_new_cache;
     fn rust_evaluate;
-    fn rust_log_sum_exp;
 }

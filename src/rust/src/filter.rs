@@ -8,6 +8,7 @@ use extendr_api::prelude::*;
 
 use crate::entry::{Fields, respond};
 use crate::host;
+use crate::output::into_r;
 use crate::routine::Routine;
 
 /// One thread's copy of the routines of R's `state_space_routines()`, which says what their input
@@ -158,15 +159,6 @@ pub fn read_settings(settings: &Robj) -> Settings {
             _ => Resampling::Systematic,
         },
     }
-}
-
-/// Moves what may be a large vector into R, whose allocation may fail.
-pub fn into_r(values: Vec<f64>) -> Result<Robj> {
-    let mut vector = host::allocate(values.len(), &List::new(0))?;
-    if !values.is_empty() {
-        vector.as_real_slice_mut().expect("it is of doubles").copy_from_slice(&values);
-    }
-    Ok(vector)
 }
 
 // `state` and `weights` are the particles to resume from, or empty.

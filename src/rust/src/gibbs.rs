@@ -7,10 +7,10 @@ use ergodic_inference::{Error, Result, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::read_transform;
 use crate::entry::{Fields, respond};
 use crate::host;
 use crate::piece::{Family, run_piece, warmed};
+use crate::read::read_transform;
 use crate::routine::Routine;
 use crate::updates::read_updates;
 

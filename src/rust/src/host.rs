@@ -1,4 +1,4 @@
-//! Calls into R that may jump: evaluation, allocation and the check for Ctrl-C.
+//! Calls into R that may jump: evaluation, progress and the check for Ctrl-C.
 //!
 //! A jump is caught and held, Rust returns as from any other error, and R then resumes it. So the
 //! caller's handlers see conditions unchanged, and no destructor is skipped.
@@ -9,10 +9,7 @@ use std::time::{Duration, Instant};
 
 use ergodic_inference::{Error, Interrupt, Reading, Result, Workers};
 use extendr_api::prelude::*;
-use extendr_ffi::{
-    R_MakeUnwindCont, R_NilValue, R_PreserveObject, Rf_allocVector, Rf_protect, Rf_setAttrib,
-    Rf_unprotect, SEXP, SEXPTYPE,
-};
+use extendr_ffi::{R_MakeUnwindCont, R_NilValue, R_PreserveObject, SEXP};
 
 #[allow(improper_ctypes, reason = "a SEXP is an opaque pointer")]
 unsafe extern "C" {
@@ -21,7 +18,7 @@ unsafe extern "C" {
         data: *mut c_void,
         token: SEXP,
     ) -> SEXP;
-    pub(crate) fn Rf_eval(call: SEXP, frame: SEXP) -> SEXP;
+    pub fn Rf_eval(call: SEXP, frame: SEXP) -> SEXP;
     fn R_FindNamespace(name: SEXP) -> SEXP;
     fn R_CheckUserInterrupt();
     fn R_ContinueUnwind(token: SEXP) -> !;
@@ -35,7 +32,7 @@ thread_local! {
 }
 
 /// Marks this thread as R's. Only entry points call it.
-pub(crate) fn enter() {
+pub fn enter() {
     if TOKEN.get().is_null() {
         // SAFETY: R called us on this thread, and the token is preserved before R can collect it.
         unsafe {
@@ -46,7 +43,7 @@ pub(crate) fn enter() {
 }
 
 /// Whether a jump was held, which the R side must now resume.
-pub(crate) fn take_jump() -> bool {
+pub fn take_jump() -> bool {
     HOLDS_JUMP.replace(false)
 }
 
@@ -120,45 +117,8 @@ pub fn holds_jump() -> bool {
     HOLDS_JUMP.get()
 }
 
-/// A double vector with these attributes, which the caller must fill. Setting attributes here
-/// saves R from copying a large result to do it.
-pub fn allocate(length: usize, attributes: &List) -> Result<Robj> {
-    let length = isize::try_from(length).map_err(|_| Error::out_of_memory())?;
-    let attributes: Vec<_> =
-        attributes.iter().map(|(name, value)| (Symbol::from_string(name), value)).collect();
-    // SAFETY: the closure only borrows, and protects the vector while R may allocate.
-    unsafe {
-        let vector = guarded(|| {
-            let vector = Rf_protect(Rf_allocVector(SEXPTYPE::REALSXP, length));
-            for (name, value) in &attributes {
-                Rf_setAttrib(vector, name.get(), value.get());
-            }
-            Rf_unprotect(1);
-            vector
-        })?;
-        let vector = Robj::from_sexp(vector);
-        #[cfg(target_os = "linux")]
-        ask_for_huge_pages(vector.as_real_slice().expect("a double vector"));
-        Ok(vector)
-    }
-}
-
-/// Touching a large result's pages one by one can cost as much as computing it.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(values: &[f64]) {
-    const HUGE_PAGE: usize = 2 << 20;
-
-    let skipped = values.as_ptr().align_offset(HUGE_PAGE).min(values.len());
-    let bytes = size_of_val(&values[skipped..]) / HUGE_PAGE * HUGE_PAGE;
-    if bytes > 0 {
-        let start = values[skipped..].as_ptr().cast_mut().cast();
-        // SAFETY: the range lies within `values`, and the advice changes no contents.
-        unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
-    }
-}
-
 /// Lets go of the last guarded result, so that the token neither keeps it alive nor makes R copy it.
-pub(crate) fn release_result() {
+pub fn release_result() {
     // SAFETY: the closure owns nothing. With a jump held it does not run, which keeps the token.
     drop(unsafe { guarded(|| R_NilValue) });
 }

@@ -3,80 +3,19 @@
 use std::time::Duration;
 
 use ergodic_inference::modes::{self, Effort, Mode, Surface};
-use ergodic_inference::{Density, Error, Interrupt, Result, Transform, Transformed, differences};
+use ergodic_inference::{Error, Result, Transform, Transformed};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::read_transform;
 use crate::entry::{Fields, respond};
 use crate::host;
-use crate::routine::{Failure, Routine};
+use crate::read::read_transform;
+use crate::routine::Lenient;
 
 /// How many of a run's draws stand for it.
 pub const SAMPLE: usize = 256;
 /// No chain has these streams.
 const STREAMS: u64 = 1 << 32;
-
-/// A log density whose errors may count as zero density, for points that no user chose.
-pub struct Lenient<D = Routine> {
-    pub routine: D,
-    /// The sites whose failures still end the run, or `None` if all do.
-    fatal: Option<Vec<f64>>,
-    has_gradient: bool,
-}
-
-impl Lenient {
-    /// Errors in R itself are for R's `lenient_routine()` to catch.
-    pub fn new(
-        routine: &Robj,
-        fatal: Option<Vec<f64>>,
-        has_gradient: bool,
-        interrupt: &Interrupt,
-    ) -> Self {
-        Self::around(Routine::new(routine, interrupt), fatal, has_gradient)
-    }
-}
-
-impl<D: Density> Lenient<D> {
-    pub fn around(routine: D, fatal: Option<Vec<f64>>, has_gradient: bool) -> Self {
-        Self { has_gradient: has_gradient && routine.has_exact_gradient(), routine, fatal }
-    }
-
-    fn forgive(&self, result: Result<f64>) -> Result<f64> {
-        let Some(fatal) = &self.fatal else { return result };
-        let is_fatal =
-            |failure: &Failure| failure.site().is_some_and(|at| fatal.contains(&(at as f64)));
-        match result {
-            Err(Error::Model(cause)) if !cause.downcast_ref().is_some_and(is_fatal) => Ok(f64::NAN),
-            Err(Error::Invalid { .. }) | Ok(f64::INFINITY) => Ok(f64::NAN),
-            result => result,
-        }
-    }
-}
-
-impl<D: Density> Density for Lenient<D> {
-    fn value(&mut self, point: &[f64], rng: &mut Rng) -> Result<f64> {
-        let result = self.routine.value(point, rng);
-        self.forgive(result)
-    }
-
-    fn value_and_gradient(
-        &mut self,
-        point: &[f64],
-        gradient: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<f64> {
-        if !self.has_gradient {
-            return differences(point, gradient, |point| self.value(point, rng));
-        }
-        let result = self.routine.value_and_gradient(point, gradient, rng);
-        self.forgive(result)
-    }
-
-    fn has_exact_gradient(&self) -> bool {
-        self.has_gradient
-    }
-}
 
 /// Evenly spaced rows of the matrix `draws`, the last included, on the unconstrained scale. A
 /// `draws_array` is such a matrix.
@@ -120,7 +59,7 @@ impl Exploration {
         let workers = host::workers_for(Duration::from_secs_f64(plan.number("seconds")));
         workers.progress().begin("Exploring the density", 0);
         let (routine, interrupt) = (plan.field("routine"), workers.interrupt());
-        let density = Lenient::new(&routine, Some(Vec::new()), plan.flag("gradient"), interrupt);
+        let density = Lenient::new(&routine, plan.flag("gradient"), interrupt);
         let mut density = Transformed::new(density, self.transform.clone());
         let mut surface = Surface::new(&mut density, interrupt, Rng::new(plan.seed(), STREAMS));
         let result = job(&mut surface, &self.draws, &mut Rng::new(plan.seed(), STREAMS + 1));

@@ -7,11 +7,11 @@ use ergodic_inference::{Result, Transform, Transformed, Workers};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{UserProposal, read_metric, read_starts, read_transform};
 use crate::entry::{Fields, respond};
 use crate::filter::{Particles, read_settings};
 use crate::host;
-use crate::piece::{Family, read_start, run_piece, warmed};
+use crate::piece::{Family, run_piece, warmed};
+use crate::read::{UserProposal, read_metric, read_start, read_starts, read_transform};
 use crate::routine::Routine;
 
 type Model<'a> = Marginal<'a, Transformed<Routine>, Particles<'a>>;

@@ -4,8 +4,8 @@ use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
 use crate::entry::{Fields, respond};
-use crate::host;
 use crate::routine::Routine;
+use crate::{host, output};
 
 // See R's `replicate_routine()`.
 #[extendr]
@@ -21,10 +21,9 @@ fn rust_replicate(routine: Robj, inputs: &[f64], plan: Robj) -> Robj {
                 routine.call(&[&inputs[start..][..input_width]], 1, output, rng)
             }
         };
-        let mut values = host::allocate(n * plan.count("width"), &plan.list("attributes"))?;
-        let output = values.as_real_slice_mut().expect("the values are doubles");
-        ergodic_inference::replicate(new_simulation, n, output, plan.seed(), &workers)?;
-        Ok(values)
+        output::vector(n * plan.count("width"), &plan.list("attributes"), |values| {
+            ergodic_inference::replicate(new_simulation, n, values, plan.seed(), &workers)
+        })
     })
 }
 

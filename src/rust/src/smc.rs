@@ -7,10 +7,10 @@ use ergodic_inference::{Density, Error, Result, Transform, Transformed, Workers}
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
-use crate::chains::{read_starts, read_transform};
 use crate::entry::{Fields, respond};
-use crate::filter::into_r;
 use crate::host;
+use crate::output::into_r;
+use crate::read::{read_starts, read_transform};
 use crate::routine::Routine;
 
 /// A few leapfrog steps go much further than as many random ones, and cost little if they fail.

@@ -1,17 +1,18 @@
 //! Parallel tempering on a target, set up from a pilot run's draws.
 
-use ergodic_inference::mcmc::{Chain, Hamiltonian, Kernel, Metropolis, Nuts, RandomWalk, Warmed};
+use ergodic_inference::mcmc::{Chain, Kernel, Warmed};
 use ergodic_inference::modes::Gaussian;
 use ergodic_inference::tempering::{self, Ladder, Leg, Level, NormalMixture, Pair, Scan};
 use ergodic_inference::{Error, Result, Transformed, Workers};
 use extendr_api::prelude::*;
 
-use crate::chains::read_transform;
 use crate::checkpoint::{damaged, restore_tuning, save_tuning};
 use crate::entry::{Fields, respond};
 use crate::host;
-use crate::modes::{Exploration, Lenient};
+use crate::modes::Exploration;
 use crate::piece::{Family, run_piece, warmed};
+use crate::read::{hamiltonians, no_u_turns, random_walks, read_transform};
+use crate::routine::Lenient;
 
 /// The gaps that the wide leg and the modes' leg start with.
 const FIRST_PAIRS: [u32; 2] = [8, 3];
@@ -75,8 +76,10 @@ fn run<K: Kernel<Level<Target>> + Send>(
     starts: &[Vec<f64>],
     plan: &Robj,
     workers: &Workers,
-    new_rung: impl Fn(f64) -> (Target, K),
+    new_target: impl Fn(f64) -> Target,
+    new_kernel: impl Fn() -> K,
 ) -> Result<List> {
+    let new_rung = |beta| (new_target(beta), new_kernel());
     let references = kernel.list("references").values().map(|saved| read_reference(&saved));
     let mut legs: Vec<_> = references.zip(FIRST_PAIRS).map(|(own, n)| Leg::new(own, n)).collect();
     let shared = plan.optional("resume").map(|state| state.field("shared"));
@@ -119,10 +122,9 @@ fn rust_plan_ladder(search: Robj, chains: f64) -> Robj {
     })
 }
 
-// `routines` are the `log_density` and its `lenient` twin. Failures at the `fatal` sites end the
-// run on any rung.
+// `routines` are the `log_density` and its `lenient` twin.
 #[extendr]
-fn rust_temper(routines: Robj, fatal: &[f64], constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
+fn rust_temper(routines: Robj, constraints: Robj, kernel: Robj, plan: Robj) -> Robj {
     respond(|| {
         let (workers, transform) =
             (host::workers(plan.count("threads"))?, read_transform(&constraints));
@@ -132,24 +134,20 @@ fn rust_temper(routines: Robj, fatal: &[f64], constraints: Robj, kernel: Robj, p
             positions.chunks(n).take(plan.count("chains")).map(Vec::from).collect();
         let target = |beta: f64| {
             let density = if beta == 1.0 {
-                Lenient::new(&routines.field("log_density"), None, true, interrupt)
+                Lenient::strict(&routines.field("log_density"), interrupt)
             } else {
-                Lenient::new(&routines.field("lenient"), Some(fatal.to_vec()), true, interrupt)
+                Lenient::new(&routines.field("lenient"), true, interrupt)
             };
             Transformed::new(density, transform.clone())
         };
         match kernel.text("kind").as_str() {
-            "nuts" => run(&kernel, &starts, &plan, &workers, |beta| {
-                let (accept, depth) = (kernel.number("target_accept"), kernel.count("max_depth"));
-                (target(beta), Nuts::new(n, accept, depth as u32, interrupt.clone()))
-            }),
-            "hamiltonian" => run(&kernel, &starts, &plan, &workers, |beta| {
-                let n_steps = kernel.optional_number("n_steps").map(|steps| steps as u64);
-                (target(beta), Hamiltonian::new(n, None, n_steps, None, interrupt.clone()))
-            }),
-            _ => run(&kernel, &starts, &plan, &workers, |beta| {
-                (target(beta), Metropolis::new(n, RandomWalk::new(n, None)))
-            }),
+            "nuts" => {
+                run(&kernel, &starts, &plan, &workers, target, no_u_turns(&kernel, n, interrupt))
+            }
+            "hamiltonian" => {
+                run(&kernel, &starts, &plan, &workers, target, hamiltonians(&kernel, n, interrupt))
+            }
+            _ => run(&kernel, &starts, &plan, &workers, target, random_walks(&kernel, n)),
         }
     })
 }

@@ -21,10 +21,31 @@ use crate::host;
 use r_host::RHost;
 use replay::RStream;
 
-type Handle = ExternalPtr<Arc<Executable>>;
+/// What a `handle` in R points to.
+#[derive(Clone)]
+pub struct Code {
+    pub executable: Arc<Executable>,
+    /// The sites that check the compiler's assumptions, whose failure is no error of the user's.
+    pub assumptions: Vec<usize>,
+}
 
-fn executable(handle: &Robj) -> Arc<Executable> {
-    Arc::clone(<&Handle>::try_from(handle).expect("a handle to compiled code").addr())
+type Handle = ExternalPtr<Code>;
+
+impl Code {
+    fn new(executable: Executable, failures: &[Failure]) -> Self {
+        let is_assumed = |&site: &usize| matches!(failures[site], Failure::Assumption);
+        let assumptions = (0..failures.len()).filter(is_assumed).collect();
+        Self { executable: Arc::new(executable), assumptions }
+    }
+
+    pub fn behind(handle: &Robj) -> &Self {
+        <&Handle>::try_from(handle).expect("a handle to compiled code").addr()
+    }
+
+    /// `None` for a prepared routine that runs in R.
+    pub fn of(routine: &Robj) -> Option<Self> {
+        Some(Self::behind(&routine.optional("compiled")?.field("handle")).clone())
+    }
 }
 
 // Compiles a routine, and gives either an `obstacle`, or the code and what its checks mean.
@@ -53,9 +74,9 @@ fn rust_compile(routine: List, settings: List) -> Robj {
                     if executable.engine() == Engine::Native { "native" } else { "interpreter" },
                 is_random = executable.is_random(),
                 is_row_wise = executable.is_row_wise(),
+                handle = Handle::new(Code::new(executable, &failures)),
                 failures =
-                    List::from_values(failures.into_iter().map(|it| describe_failure(&host, it))),
-                handle = Handle::new(Arc::new(executable))
+                    List::from_values(failures.into_iter().map(|it| describe_failure(&host, it)))
             ),
         })
     })
@@ -121,7 +142,7 @@ fn describe_failure(host: &RHost, failure: Failure) -> List {
 #[extendr]
 fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
     respond(|| {
-        let (executable, rows) = (executable(&handle), settings.count("rows"));
+        let (executable, rows) = (&Code::behind(&handle).executable, settings.count("rows"));
         let signature = executable.signature();
         let factor = 1.0 + settings.number("noise");
         let slice = |(input, extent): (Robj, &Extent)| {
@@ -159,14 +180,13 @@ fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
 #[extendr]
 fn rust_replace_compiled(mut handle: Robj, other: Robj) {
     *<&mut Handle>::try_from(&mut handle).expect("a handle to compiled code").addr_mut() =
-        executable(&other);
+        Code::behind(&other).clone();
 }
 
 // The programs behind a handle, as text.
 #[extendr]
 fn rust_show_compiled(handle: Robj) -> Vec<String> {
-    let executable = executable(&handle);
-    let code = executable.code();
+    let code = Code::behind(&handle).executable.code();
     let derivative = code.derivatives.iter().map(|derivatives| &derivatives.with_value);
     [&code.value].into_iter().chain(derivative).map(ToString::to_string).collect()
 }

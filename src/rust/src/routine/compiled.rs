@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use ergodic_compiler::{Executable, Fault, Instance};
+use ergodic_compiler::{Fault, Instance};
 use ergodic_inference::Interrupt;
 use ergodic_math::Rng;
-use extendr_api::prelude::*;
+
+use crate::compile::Code;
 
 /// The most input slices that an algorithm gives a routine.
 const MOST_INPUTS: usize = 8;
@@ -18,11 +19,9 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    pub fn new(handle: &Robj, interrupt: &Interrupt) -> Self {
-        let executable =
-            <&ExternalPtr<Arc<Executable>>>::try_from(handle).expect("a handle to compiled code");
+    pub fn new(code: &Code, interrupt: &Interrupt) -> Self {
         let interrupt = interrupt.clone();
-        let instance = executable.addr().instance(Arc::new(move || interrupt.is_requested()));
+        let instance = code.executable.instance(Arc::new(move || interrupt.is_requested()));
         Self { instance, reads_all: false }
     }
 

@@ -3,6 +3,7 @@
 
 mod callback;
 mod compiled;
+mod lenient;
 mod stream;
 
 use ergodic_compiler::Fault;
@@ -10,10 +11,12 @@ use ergodic_inference::{Density, Error, Interrupt, Result, differences};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
+use crate::compile::Code;
 use crate::entry::Fields;
 use crate::host::Borrowed;
 use callback::Callback;
 use compiled::Compiled;
+pub use lenient::Lenient;
 use stream::Stream;
 
 /// One thread's copy of a routine. One that runs in R needs `host::workers(0)`.
@@ -39,8 +42,8 @@ impl Routine {
     pub fn new(routine: &Robj, interrupt: &Interrupt) -> Self {
         // SAFETY: R holds an entry point's arguments, and never changes a shared list in place.
         let source = unsafe { Borrowed::new(routine) };
-        let engine = match routine.optional("compiled") {
-            Some(compiled) => Engine::Compiled(Compiled::new(&compiled.field("handle"), interrupt)),
+        let engine = match Code::of(routine) {
+            Some(code) => Engine::Compiled(Compiled::new(&code, interrupt)),
             None => Engine::R {
                 // SAFETY: as above.
                 function: unsafe { Callback::new(routine) },
@@ -202,7 +205,7 @@ fn raise(routine: Borrowed, fault: Fault) -> Error {
 
 impl Failure {
     /// The check that compiled code failed.
-    pub fn site(&self) -> Option<usize> {
+    fn site(&self) -> Option<usize> {
         match self.cause {
             Cause::Raised { site, .. } => Some(site),
             Cause::Output { .. } => None,

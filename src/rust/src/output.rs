@@ -1,0 +1,71 @@
+//! Results that may be large, so that R may fail to allocate them.
+
+use ergodic_inference::{Error, Result};
+use extendr_api::prelude::*;
+use extendr_ffi::{Rf_allocVector, Rf_protect, Rf_setAttrib, Rf_unprotect, SEXPTYPE};
+
+use crate::entry::Fields;
+use crate::host::guarded;
+
+/// `length` doubles with these attributes, all of which `fill` must write.
+pub fn vector(
+    length: usize,
+    attributes: &List,
+    fill: impl FnOnce(&mut [f64]) -> Result<()>,
+) -> Result<Robj> {
+    let mut result = allocate(length, attributes)?;
+    if length > 0 {
+        fill(result.as_real_slice_mut().expect("a double vector"))?;
+    }
+    Ok(result)
+}
+
+/// The same, for attributes that have a `dim`.
+pub fn array(attributes: &List, fill: impl FnOnce(&mut [f64]) -> Result<()>) -> Result<Robj> {
+    let size = attributes.field("dim").as_integer_vector().expect("dimensions are integers");
+    vector(size.iter().map(|&n| n as usize).product(), attributes, fill)
+}
+
+pub fn into_r(values: Vec<f64>) -> Result<Robj> {
+    vector(values.len(), &List::new(0), |output| {
+        output.copy_from_slice(&values);
+        Ok(())
+    })
+}
+
+/// A double vector with these attributes, which the caller must fill. Setting attributes here
+/// saves R from copying a large result to do it.
+pub fn allocate(length: usize, attributes: &List) -> Result<Robj> {
+    let length = isize::try_from(length).map_err(|_| Error::out_of_memory())?;
+    let attributes: Vec<_> =
+        attributes.iter().map(|(name, value)| (Symbol::from_string(name), value)).collect();
+    // SAFETY: the closure only borrows, and protects the vector while R may allocate.
+    unsafe {
+        let vector = guarded(|| {
+            let vector = Rf_protect(Rf_allocVector(SEXPTYPE::REALSXP, length));
+            for (name, value) in &attributes {
+                Rf_setAttrib(vector, name.get(), value.get());
+            }
+            Rf_unprotect(1);
+            vector
+        })?;
+        let vector = Robj::from_sexp(vector);
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(vector.as_real_slice().expect("a double vector"));
+        Ok(vector)
+    }
+}
+
+/// Touching a large result's pages one by one can cost as much as computing it.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(values: &[f64]) {
+    const HUGE_PAGE: usize = 2 << 20;
+
+    let skipped = values.as_ptr().align_offset(HUGE_PAGE).min(values.len());
+    let bytes = size_of_val(&values[skipped..]) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        let start = values[skipped..].as_ptr().cast_mut().cast();
+        // SAFETY: the range lies within `values`, and the advice changes no contents.
+        unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
+    }
+}
