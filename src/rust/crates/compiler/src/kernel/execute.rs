@@ -186,8 +186,14 @@ impl<'a> Run<'a> {
             Some(slice) if self.len.is_multiple_of(LANES) => self.window(slice).dense(self.len),
             _ => None,
         };
+        target.map_or(self.home(step), |start| Output { start, len: self.len })
+    }
+
+    /// The memory of the step's own register.
+    #[inline(always)]
+    fn home(&self, step: &Step) -> Output {
         let home = (step.out - self.kernel.scalars.len()) * self.kernel.spacing();
-        Output { start: target.unwrap_or(self.homes.wrapping_add(home)), len: self.len }
+        Output { start: self.homes.wrapping_add(home), len: self.len }
     }
 
     #[inline(always)]
@@ -203,8 +209,15 @@ impl<'a> Run<'a> {
         let len = self.len;
         match step.action {
             Action::Read(ref slice) => {
-                self.point(step.out, self.window(slice).read(self.output(step)))
+                let start = self.window(slice).read(self.home(step));
+                self.point(step.out, start)
             }
+            Action::Accumulate(ref slice, None) => {
+                self.window(slice).accumulate(self.args(step), len, |[a]| a)
+            }
+            Action::Accumulate(ref slice, Some(op)) => specialise!(OP: Binary = op, [Mul Scale], {
+                self.window(slice).accumulate(self.args(step), len, |[a, b]| OP.on_floats(a, b))
+            }),
             Action::Write { ref slice, .. } => {
                 self.window(slice).write(self.streams[step.args[0]], len)
             }
@@ -228,13 +241,15 @@ impl<'a> Run<'a> {
                     lanes::fold(&mut self.totals[total], terms, identity(OP), fold, |[x]| x);
                 });
             }
-            Action::SumScaled(total) => {
-                self.sum(total, self.args(step), |[a, b]| Binary::Scale.on_floats(a, b));
-            }
-            Action::Dots(ref totals) => match totals[..] {
-                [total] => self.sum(total, self.args(step), |[a, b]| a * b),
-                _ => by_count!(N = totals.len(), [2 3 4 5 6 7 8], self.dots::<N>(totals, step)),
-            },
+            Action::Dots(op, ref totals) => specialise!(OP: Binary = op, [Mul Scale], {
+                let times = |a, b| OP.on_floats(a, b);
+                match totals[..] {
+                    [total] => self.sum(total, self.args(step), |[a, b]| times(a, b)),
+                    _ => by_count!(N = totals.len(), [2 3 4 5 6 7 8], {
+                        self.dots::<N>(totals, step, times)
+                    }),
+                }
+            }),
             _ => {
                 let out = self.output(step);
                 self.compute(step, out);
@@ -298,9 +313,14 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    fn dots<const N: usize>(&mut self, totals: &[usize], step: &Step) {
+    fn dots<const N: usize>(
+        &mut self,
+        totals: &[usize],
+        step: &Step,
+        times: impl Fn(f64, f64) -> f64,
+    ) {
         let (shared, others) = (self.streams[step.args[0]], self.every::<N>(1, &step.args[1..]));
-        let sums = lanes::dots(shared, others, self.len);
+        let sums = lanes::dots(shared, others, self.len, times);
         for k in 0..N {
             self.totals[totals[k]] = lanes::add(self.totals[totals[k]], sums[k]);
         }

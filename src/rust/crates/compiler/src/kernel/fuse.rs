@@ -33,6 +33,11 @@ impl Operands<'_> {
         }
     }
 
+    fn product(&self, id: Id) -> Option<(Binary, Vec<Id>)> {
+        let (op, a, b) = self.arithmetic(id)?;
+        matches!(op, Mul | Scale).then(|| (op, vec![a, b]))
+    }
+
     /// The factors of a product with just one that is uniform, which comes last.
     fn multiple(&self, id: Id) -> Option<[Id; 2]> {
         let (_, a, b) = self.arithmetic(id).filter(|&(op, ..)| op == Mul)?;
@@ -53,11 +58,12 @@ impl Operands<'_> {
 
 fn fused(operands: &Operands, step: &Step) -> Option<(Action, Vec<Id>)> {
     match (&step.action, &step.args[..]) {
-        (&Action::Reduce(Add, total), &[term]) => match operands.arithmetic(term)? {
-            (Mul, a, b) => Some((Action::Dots(vec![total]), vec![a, b])),
-            (Scale, a, b) => Some((Action::SumScaled(total), vec![a, b])),
-            _ => None,
-        },
+        (&Action::Reduce(Add, total), &[term]) => {
+            operands.product(term).map(|(op, args)| (Action::Dots(op, vec![total]), args))
+        }
+        (Action::Accumulate(slice, None), &[term]) => operands
+            .product(term)
+            .map(|(op, args)| (Action::Accumulate(slice.clone(), Some(op)), args)),
         (&Action::Binary(outer @ (Add | Sub | Mul | Scale | Div)), &[x, y]) => {
             let combined = || operands.combine(x, y).or_else(|| operands.combine(y, x));
             (outer == Add).then(combined).flatten().or_else(|| {
@@ -76,8 +82,9 @@ fn fused(operands: &Operands, step: &Step) -> Option<(Action, Vec<Id>)> {
 pub fn join_dots(steps: &mut [Step], order: &mut Vec<Id>) {
     let mut joined = vec![false; steps.len()];
     let varies = |&arg: &Id| !steps[arg].action.is_uniform();
-    let is_dots =
-        |&id: &Id| matches!(steps[id].action, Action::Dots(_)) && steps[id].args.iter().all(varies);
+    let is_dots = |&id: &Id| {
+        matches!(steps[id].action, Action::Dots(..)) && steps[id].args.iter().all(varies)
+    };
     let dots: Vec<Id> = order.iter().copied().filter(is_dots).collect();
     for pair in dots.windows(2) {
         if let Some(step) = join(&steps[pair[0]], &steps[pair[1]]) {
@@ -88,15 +95,18 @@ pub fn join_dots(steps: &mut [Step], order: &mut Vec<Id>) {
 }
 
 fn join(earlier: &Step, single: &Step) -> Option<Step> {
-    let (Action::Dots(totals), Action::Dots(total)) = (&earlier.action, &single.action) else {
+    let (&Action::Dots(op, ref totals), Action::Dots(same, total)) =
+        (&earlier.action, &single.action)
+    else {
         return None;
     };
-    let mut args = earlier.args.clone();
-    if totals.len() == 1 && !single.args.contains(&args[0]) {
+    let (mut args, commutes) = (earlier.args.clone(), op == Mul);
+    if commutes && totals.len() == 1 && !single.args.contains(&args[0]) {
         args.swap(0, 1);
     }
     let shared = single.args.iter().position(|&factor| factor == args[0])?;
     args.push(single.args[1 - shared]);
-    let action = Action::Dots([&totals[..], total].concat());
-    (totals.len() < MAX_PRODUCTS).then(|| Step { action, args, ..single.clone() })
+    let action = Action::Dots(op, [&totals[..], total].concat());
+    let fits = op == *same && (commutes || shared == 0) && totals.len() < MAX_PRODUCTS;
+    fits.then(|| Step { action, args, ..single.clone() })
 }

@@ -111,8 +111,9 @@ impl Output {
         );
     }
 
+    /// Fills it with `f` of each element of `first`, and that element of the `rest`.
     #[inline(always)]
-    fn map_with<const N: usize>(
+    pub fn map_with<const N: usize>(
         self,
         first: Stream,
         rest: [Stream; N],
@@ -210,9 +211,14 @@ pub fn fold<const N: usize>(
 
 /// The products of `shared` with each of the others, summed lane by lane. None is uniform.
 #[inline(always)]
-pub fn dots<const N: usize>(shared: Stream, others: [Stream; N], len: usize) -> [Vector; N] {
+pub fn dots<const N: usize>(
+    shared: Stream,
+    others: [Stream; N],
+    len: usize,
+    times: impl Fn(f64, f64) -> f64,
+) -> [Vector; N] {
     let (shared, others) = (shared.varying(), all_varying(others));
-    let step = |sum, [x, y]: [f64; 2]| sum + x * y;
+    let step = |sum, [x, y]: [f64; 2]| sum + times(x, y);
     let (mut sums, mut at) = ([[0.0; LANES]; N], 0);
     while at + LANES <= len {
         let x = shared.vector(at);
@@ -239,4 +245,11 @@ pub fn add(a: Vector, b: Vector) -> Vector {
 #[inline(always)]
 pub fn across([a, b, c, d, e, f, g, h]: Vector, op: impl Fn(f64, f64) -> f64) -> f64 {
     op(op(op(a, e), op(c, g)), op(op(b, f), op(d, h)))
+}
+
+/// Ends the body of a loop that is short, or is over vectors already. Without it, the compiler
+/// would make vectors of whole iterations, by slow gathers and scatters.
+#[inline(always)]
+pub fn as_written() {
+    std::hint::black_box(());
 }

@@ -11,7 +11,7 @@
 mod access;
 mod execute;
 mod fuse;
-mod lanes;
+pub mod lanes;
 mod pattern;
 mod reduction;
 mod schedule;
@@ -109,6 +109,8 @@ enum Action {
         slice: Slice,
         old: Id,
     },
+    /// Adds `a`, or its product with `b`, to the slice. The kernel only adds to that buffer.
+    Accumulate(Slice, Option<Binary>),
     /// Loads at `a`, past the slice's offset.
     Gather(Slice),
     /// Stores or adds `b` at `a`, past the slice's offset, where `c` holds.
@@ -143,10 +145,9 @@ enum Action {
     Skip(usize),
     /// Folds `a` into the numbered total.
     Reduce(Binary, usize),
-    /// Adds `Scale(a, b)` to the numbered total.
-    SumScaled(usize),
-    /// Adds `a b`, `a c` and so on to the numbered totals. With several, no factor is uniform.
-    Dots(Vec<usize>),
+    /// Adds `a b`, `a c` and so on to the numbered totals, by `Mul` or `Scale`. With several, no
+    /// factor is uniform.
+    Dots(Binary, Vec<usize>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -204,6 +205,7 @@ impl Action {
                 self,
                 Action::Write { .. }
                     | Action::Scatter { .. }
+                    | Action::Accumulate(..)
                     | Action::AddBy(..)
                     | Action::Check(_)
                     | Action::Skip(_)
@@ -211,7 +213,7 @@ impl Action {
     }
 
     fn is_reduction(&self) -> bool {
-        matches!(self, Action::Reduce(..) | Action::SumScaled(_) | Action::Dots(_))
+        matches!(self, Action::Reduce(..) | Action::Dots(..))
     }
 
     fn is_uniform(&self) -> bool {

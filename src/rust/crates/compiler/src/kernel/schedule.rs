@@ -105,7 +105,9 @@ fn work(step: &Step) -> f64 {
     match &step.action {
         Action::Uniform(_) => 0.0,
         Action::Read(slice) | Action::Write { slice, .. } if is_dense(slice) => 0.0,
+        Action::Accumulate(slice, _) if is_dense(slice) => PASS,
         Action::Read(_) | Action::Write { .. } | Action::Gather(_) => 2.0,
+        Action::Accumulate(..) => 4.0,
         Action::Scatter { .. } => 3.0,
         Action::GatherBy(..) | Action::AddBy(..) => 1.0,
         Action::Call(function) if function.is_vectorised() => 4.0,

@@ -2,7 +2,7 @@
 //!
 //! Masked elements may lie outside a buffer, so every access here is tested against its capacity.
 
-use super::lanes::{Output, Stream};
+use super::lanes::{Output, Stream, Vector, as_written};
 use super::{Offset, Slice};
 use crate::run::memory::{LANES, Memory, Span};
 
@@ -90,17 +90,17 @@ impl Window {
         if let Some(start) = self.dense(spare.len.next_multiple_of(LANES)) {
             return start;
         }
-        self.copy_to(spare);
+        match self.dense(spare.len) {
+            // SAFETY: both hold the block, and a register is not in a buffer.
+            Some(start) if spare.len >= LANES => unsafe { copy(start, spare.start, spare.len) },
+            _ => self.read_each(spare),
+        }
         spare.start
     }
 
     #[inline(never)]
-    fn copy_to(self, out: Output) {
+    fn read_each(self, out: Output) {
         match self.strided(out.len) {
-            // SAFETY: both hold the block, and a register is not in a buffer.
-            Some(start) if self.stride == 1 => unsafe {
-                out.start.copy_from_nonoverlapping(start, out.len)
-            },
             // SAFETY: the first and the last are in the buffer.
             Some(start) => {
                 out.each(|at| unsafe { *start.offset(self.stride as isize * at as isize) })
@@ -114,9 +114,34 @@ impl Window {
     pub fn write(self, values: Stream, len: usize) {
         match self.dense(len) {
             Some(start) if start.cast_const() == values.start => {}
-            // SAFETY: both hold the block.
-            Some(start) => unsafe { start.copy_from(values.start, len) },
-            None => self.write_each(values, len),
+            // SAFETY: both hold the block, and elements that are written are read through no other
+            // slice.
+            Some(start) if len >= LANES => unsafe { copy(values.start, start, len) },
+            _ => self.write_each(values, len),
+        }
+    }
+
+    /// Adds `term` of each element of the streams, none of which is in this buffer.
+    #[inline(always)]
+    pub fn accumulate<const N: usize>(
+        self,
+        streams: [Stream; N],
+        len: usize,
+        term: impl Fn([f64; N]) -> f64,
+    ) {
+        let term_at = |at| term(streams.map(|stream| stream.lane(at)));
+        let Some(start) = self.strided(len) else {
+            let put = |at| self.put(self.stride.wrapping_mul(at as i64), term_at(at), true);
+            return (0..len).for_each(put);
+        };
+        let whole = if self.stride == 1 { len - len % LANES } else { 0 };
+        // SAFETY: those are whole vectors in the buffer.
+        let old = unsafe { Stream::new(start, false) };
+        Output { start, len: whole }.map_with(old, streams, |old, x| old + term(x));
+        for at in whole..len {
+            // SAFETY: the first and the last are in the buffer.
+            unsafe { *start.offset(self.stride as isize * at as isize) += term_at(at) };
+            as_written();
         }
     }
 
@@ -154,4 +179,18 @@ impl Window {
 fn position(whole: f64) -> i64 {
     const ROUNDER: f64 = (3u64 << 51) as f64;
     (whole + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
+}
+
+/// Copies at least a vector's elements, the last of them by a vector that overlaps the one before.
+/// For a block, that is quicker than a call.
+///
+/// # Safety
+/// Both must hold `len` elements, and must not overlap.
+#[inline(always)]
+unsafe fn copy(from: *const f64, to: *mut f64, len: usize) {
+    for at in (0..len).step_by(LANES) {
+        let at = at.min(len - LANES);
+        // SAFETY: see above.
+        unsafe { to.add(at).cast::<Vector>().write(from.add(at).cast::<Vector>().read()) };
+    }
 }

@@ -418,9 +418,7 @@ impl Vectoriser<'_> {
             }
             Some(affine) if self.accesses.is_moving(&affine) => {
                 let (slice, term) = (self.slice(buf, &affine), self.masked(value, -0.0));
-                let old = self.push(Action::Read(slice.clone()), []);
-                let new = self.push(Action::Binary(Binary::Add), [old, term]);
-                self.push(Action::Write { slice, old }, [new]);
+                self.push(Action::Accumulate(slice, None), [term]);
             }
             _ => {
                 let (slice, positions) = self.positions(buf, index);

@@ -8,6 +8,7 @@ use std::ops::Range;
 use ergodic_math::simd::Isa;
 
 use super::{Fault, LANES, Spend, Strips, Vector};
+use crate::kernel::lanes::across;
 
 /// The columns that share one pass over the others.
 const PANEL: usize = 4;
@@ -157,5 +158,5 @@ fn dot(isa: Isa, (a, i): (&Strips, usize), (b, j): (&Strips, usize), from: usize
             sums[lane] = if row + lane >= from { sum } else { sums[lane] };
         }
     }
-    std::hint::black_box(sums).iter().sum()
+    across(std::hint::black_box(sums), |a, b| a + b)
 }

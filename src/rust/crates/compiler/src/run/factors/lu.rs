@@ -1,8 +1,13 @@
 //! LU factors with partial pivoting, and their derivative. Matrices come and go row by row.
+//!
+//! Passing through `black_box` shows the compiler which lanes make a vector.
+
+use std::hint::black_box;
 
 use ergodic_math::simd::Isa;
 
 use super::{Fault, LANES, Spend, Strips, Vector};
+use crate::kernel::lanes::{across, as_written};
 
 impl<'a> Strips<'a> {
     #[inline(always)]
@@ -26,13 +31,6 @@ impl<'a> Strips<'a> {
 #[inline(always)]
 fn past(step: usize, top: usize, below: Vector, above: Vector) -> Vector {
     std::array::from_fn(|lane| if top + lane > step { below[lane] } else { above[lane] })
-}
-
-/// Ends a loop over vectors. Without it, the compiler would make vectors of whole iterations, by
-/// slow gathers and scatters.
-#[inline(always)]
-fn keep_lanes() {
-    std::hint::black_box(());
 }
 
 /// See [`crate::ir::Factoring::Lu`].
@@ -74,10 +72,10 @@ pub fn factor(
             let (own, later) = matrix.strip(top)[step..order].split_first_mut().expect("a column");
             // A true division makes the difference of two equal rows exactly zero.
             *own = past(step, top, own.map(|value| value / divisor), [0.0; LANES]);
-            let multiples = *own;
+            let multiples = black_box(*own);
             for (rest, &weight) in later.iter_mut().zip(&finished[step + 1..]) {
                 *rest = std::array::from_fn(|at| isa.mul_add(-multiples[at], weight, rest[at]));
-                keep_lanes();
+                as_written();
             }
         }
         spend((order - step).pow(2))?;
@@ -107,23 +105,19 @@ pub fn pull_back(
         sums[step..].fill([0.0; LANES]);
         let (own_sum, later_sums) = sums[step..].split_first_mut().expect("a column");
         for top in result.strips_from(step + 1) {
-            let lower = past(step, top, both.strip(top)[step], [0.0; LANES]);
+            let lower = black_box(past(step, top, both.strip(top)[step], [0.0; LANES]));
             let (own, later) = result.strip(top)[step..order].split_first_mut().expect("a column");
             let mut rest = *own;
-            for ((known, &weight), sum) in later.iter().zip(upper).zip(&mut *later_sums) {
-                for lane in 0..LANES {
-                    rest[lane] -= known[lane] * weight;
-                    sum[lane] = isa.mul_add(known[lane], lower[lane], sum[lane]);
-                }
-                keep_lanes();
+            for ((&known, &weight), sum) in later.iter().zip(upper).zip(&mut *later_sums) {
+                rest = std::array::from_fn(|at| rest[at] - known[at] * weight);
+                *sum = std::array::from_fn(|at| isa.mul_add(known[at], lower[at], sum[at]));
+                as_written();
             }
-            *own = past(step, top, rest.map(|value| value / divisor), *own);
+            *own = past(step, top, black_box(rest).map(|value| value / divisor), *own);
             *own_sum = std::array::from_fn(|at| isa.mul_add(own[at], lower[at], own_sum[at]));
         }
-        for (vector, &[a, b, c, d, e, f, g, h]) in
-            result.strip(step).iter_mut().zip(&*sums).skip(step)
-        {
-            vector[step % LANES] -= ((a + e) + (c + g)) + ((b + f) + (d + h));
+        for (vector, &sum) in result.strip(step)[step..].iter_mut().zip(&sums[step..]) {
+            vector[step % LANES] -= across(sum, |a, b| a + b);
         }
         spend(2 * (order - step).pow(2))?;
     }

@@ -11,8 +11,7 @@ use super::Fault;
 use super::machine::Machine;
 use super::memory::{LANES, WORK_SLOT};
 use crate::ir::Factoring;
-
-type Vector = [f64; LANES];
+use crate::kernel::lanes::Vector;
 
 /// Counts so many multiplications, and may stop the work.
 type Spend<'a> = &'a mut dyn FnMut(usize) -> Result<(), Fault>;
