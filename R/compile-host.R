@@ -5,6 +5,7 @@ host_lookup <- function(env, name, is_function) {
   mode <- if (is_function) "function" else "any"
   tryCatch(
     if (exists(name, env, mode = mode)) list(value = get(name, env, mode = mode)),
+    ergodic_effect = function(effect) list(effect = conditionMessage(effect)),
     error = function(error) list(error = error)
   )
 }

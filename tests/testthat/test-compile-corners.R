@@ -213,3 +213,17 @@ test_that("an empty vector takes nothing only of its own type", {
 test_that("a Weibull distribution of infinite shape has its step at the scale", {
   expect_like_r(sum(pweibull(1:3, x, 2)) + digest(dweibull(2, x, 2)), 1.5, Inf)
 })
+
+test_that("mathematical functions refuse NULL", {
+  expect_like_r(sum(x, if (x > 0) abs(NULL)), 1, -1)
+  expect_like_r(sum(x, if (x > 0) round(NULL)), 1, -1)
+})
+
+test_that("a name that R's own closure cannot see is an obstacle", {
+  hidden <- function(x) {
+    wave <- sin
+    -x^2 + sum(Vectorize(function(a) do.call("wave", list(a)))(1:3))
+  }
+  expect_message(f <- as.function(target(hidden, init = 1)), class = "ergodic_fallback")
+  expect_equal(f(2), hidden(2))
+})

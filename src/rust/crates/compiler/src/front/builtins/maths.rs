@@ -1,9 +1,11 @@
 //! Mathematical functions of each element.
 
+use std::rc::Rc;
+
 use ergodic_math::Function;
 
 use super::{Args, Builtin};
-use crate::front::{Context, Res, Value};
+use crate::front::{Array, Context, Res, Value};
 use crate::host::Mode;
 use crate::ir::{Op, Unary, Var};
 
@@ -69,12 +71,12 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("ceiling", "x", |cx, args| unary(cx, args, Unary::Ceil)),
     Builtin::pure("trunc", "x", |cx, args| unary(cx, args, Unary::Trunc)),
     Builtin::pure("abs", "x", |cx, args| {
-        let x = args.numeric(cx, "x")?;
+        let x = numbers(cx, args)?;
         cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x], |cx, x| cx.abs(x[0]))
     }),
     Builtin::pure("sign", "x", |cx, args| each(cx, args, sign)),
     Builtin::pure("round", "x digits", |cx, args| {
-        let (x, digits) = (args.numeric(cx, "x")?, args.numeric_or(cx, "digits", 0.0)?);
+        let (x, digits) = (numbers(cx, args)?, args.numeric_or(cx, "digits", 0.0)?);
         cx.map_keeping_attrs(x.mode.max(Mode::Integer), &[&x, &digits], |cx, x| {
             match cx.as_float(x[1]) {
                 Some(0.0) => cx.emit(Op::Unary(Unary::Round, x[0])),
@@ -83,7 +85,7 @@ pub const BUILTINS: &[Builtin] = &[
         })
     }),
     Builtin::pure("signif", "x digits", |cx, args| {
-        let (x, digits) = (args.numeric(cx, "x")?, args.numeric_or(cx, "digits", 6.0)?);
+        let (x, digits) = (numbers(cx, args)?, args.numeric_or(cx, "digits", 6.0)?);
         let mode = x.mode.max(Mode::Integer);
         cx.map_keeping_attrs(mode, &[&x, &digits], |cx, x| cx.call(Function::Signif, x))
     }),
@@ -114,11 +116,16 @@ pub const BUILTINS: &[Builtin] = &[
     }),
 ];
 
-fn each(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
+/// The argument `x`. Operators take `NULL` for an empty vector, but these functions refuse it.
+fn numbers(cx: &mut Context, args: &Args) -> Res<Rc<Array>> {
     if args.non_null("x").is_none() {
         return cx.fail("non-numeric argument to mathematical function");
     }
-    let x = args.numeric(cx, "x")?;
+    args.numeric(cx, "x")
+}
+
+fn each(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
+    let x = numbers(cx, args)?;
     cx.map_keeping_attrs(Mode::Double, &[&x], |cx, x| f(cx, x[0]))
 }
 
