@@ -12,10 +12,12 @@
 snapshot <- function(x, keep_effects = FALSE, job = new.env()) {
   list2env(list(twins = utils::hashtab("address"), keep_effects = keep_effects), job)
   copy <- copy_value(x, job)
+  copy_methods(job)
   if (keep_effects && isTRUE(job$has_effects)) x else copy
 }
 
 copy_value <- function(value, job) {
+  if (is.object(value)) job$classes <- union(job$classes, oldClass(value))
   if (typeof(value) == "closure" && !is_package_scope(environment(value))) {
     copy_variables(value, job)
     environment(value) <- twin_of(environment(value), job)
@@ -25,13 +27,32 @@ copy_value <- function(value, job) {
     value <- twin
   } else if (typeof(value) == "list") {
     elements <- unclass(value)
-    nested <- vapply(elements, is.recursive, NA)
+    nested <- vapply(elements, is.recursive, NA) | vapply(elements, is.object, NA)
     if (any(nested)) {
       elements[nested] <- lapply(elements[nested], copy_value, job)
       value <- `oldClass<-`(elements, oldClass(value))
     }
   }
   value
+}
+
+# No function names the S3 methods that it reaches. So those of the classes and generics that were
+# copied go along too, until they bring no more.
+copy_methods <- function(job) {
+  done <- NULL
+  while (!identical(done, wanted <- list(job$classes, job$generics, utils::numhash(job$twins)))) {
+    done <- wanted
+    scopes <- list()
+    utils::maphash(job$twins, function(scope, twin) scopes <<- c(scopes, list(scope)))
+    for (scope in scopes) {
+      names <- ls(scope, sorted = FALSE)
+      methods <- c(
+        lapply(job$classes, function(class) names[endsWith(names, paste0(".", class))]),
+        lapply(job$generics, function(generic) names[startsWith(names, paste0(generic, "."))])
+      )
+      for (name in unlist(methods)) copy_binding(name, scope, twin_of(scope, job), job, TRUE)
+    }
+  }
 }
 
 # The copy of an environment, made once and empty. Names that escape us still reach the real
@@ -56,6 +77,9 @@ copy_binding <- function(name, scope, twin, job, only_function = FALSE) {
   # A missing argument of an enclosing function has no value to keep.
   value <- tryCatch(list(get(name, envir = scope)), error = function(error) NULL)
   if (length(value) && (!only_function || is.function(value[[1L]]))) {
+    if (typeof(value[[1L]]) == "closure" && "UseMethod" %in% all.names(body(value[[1L]]))) {
+      job$generics <- union(job$generics, name)
+    }
     # Binding the name first ends the recursion of a helper that calls itself.
     assign(name, NULL, envir = twin)
     assign(name, copy_value(value[[1L]], job), envir = twin)

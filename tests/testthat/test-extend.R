@@ -121,11 +121,17 @@ test_that("a saved fit goes on in a new process, without the globals that it rea
       reach <- 2
       density <- function(x) -(x - centre)^2 / 2
       step <- list(draw = function(from) rnorm(1, from, reach), log_density = function(to, from) 0)
+      shape <- structure(0, class = "shape")
+      mean.shape <- function(x, ...) centre # nolint: object_name_linter.
+      width <- function(x) UseMethod("width")
+      width.default <- function(x) reach # nolint: object_name_linter.
+      dispatching <- function(x) dnorm(x, mean(shape), width(shape), log = TRUE)
     }))
     run <- function(draws) {
       c(others(draws), list(
         nuts(density, 0, draws = draws, seed = 1),
-        mh(density, 0, proposal = step, draws = draws, seed = 1)
+        mh(density, 0, proposal = step, draws = draws, seed = 1),
+        mh(dispatching, 0, proposal_sd = 4, warmup = 0, draws = draws, engine = "R", seed = 1)
       ))
     }
     saveRDS(run(10), path)
