@@ -15,9 +15,7 @@ state_space_routines <- function(model, y, values, particles, reported = list(),
   routines <- if (particles > few_particles) {
     tryCatch(suppressWarnings(build(few_particles)), error = function(error) NULL)
   }
-  if (is.null(routines)) {
-    return(build(particles))
-  }
+  routines <- routines %||% build(particles)
   if (ncol(y) > 1L && !is.null(routines$log_lik)) check_observation_whole(routines$log_lik)
   routines
 }
@@ -51,7 +49,9 @@ build_state_space_routines <- function(model, y, values, rows, reported, last) {
   })
   x <- new_input(routines$transition$state, by_row = TRUE)
 
-  first <- match(TRUE, is_observed(y))
+  # Only a row of unequal values can show that `log_lik` recycles it.
+  is_varied <- rowSums(y != y[, 1L], na.rm = TRUE) > 0
+  first <- match(TRUE, if (any(is_varied)) is_varied else is_observed(y))
   if (!is.na(first)) {
     seen <- new_input(structure(y[first, ], names = colnames(y)), slot = 1L, offset = 1L)
     t <- time_input(first)

@@ -179,7 +179,9 @@ test_that("observations may be held in any usual form", {
   y <- c(1, 0, NA, 1)
   forms <- list(as.integer(y), y == 1, ts(y), cbind(y), data.frame(y), as.list(y), setNames(y, 1:4))
   for (form in forms) expect_identical(log_lik(form), log_lik(y))
-  expect_error(log_lik(rbind(y)), "recycling", class = "ergodic_error_output")
+  for (wide in list(rbind(y), rbind(seq(0, 1, length.out = 50)), cbind(c(1, 2), c(1, 3)))) {
+    expect_error(log_lik(wide), "recycling", class = "ergodic_error_output")
+  }
   expect_error(log_lik(factor(y)), class = "ergodic_error_argument")
   expect_error(log_lik(numeric()), class = "ergodic_error_argument")
 })
