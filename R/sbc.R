@@ -10,7 +10,9 @@
 #' random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
 #' that is shifted, too wide or too narrow.
 #'
-#' Uniform ranks do not prove a model right: a fit that ignores the data passes too.
+#' Uniform ranks do not prove a model right: a fit that ignores the data passes too. Each fit starts
+#' at the true values, so a sampler that stays in the nearest mode can also pass. To test for that,
+#' give an `init`.
 #'
 #' @section Speed:
 #' With [nuts()], [hmc()], [mala()] or a random walk of [mh()] as `sampler`, everything is compiled
@@ -76,6 +78,9 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
     ergodic_fallback = function(message) {
       if (has_told) invokeRestart("muffleMessage")
       has_told <<- TRUE
+    },
+    ergodic_error_start = function(error) {
+      if (!any(c("init", "chain_inits") %in% names(study$settings))) abort_impossible_truth(error)
     }
   )
   size <- model$parameters$size
@@ -94,6 +99,15 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
     warned = runs[, size + 2L] == 1, max_rank = max_rank, seed = seed
   )
   structure(result, class = "ergodic_sbc")
+}
+
+# A sampler's advice on starts does not apply to one that was drawn from the prior.
+abort_impossible_truth <- function(error) {
+  abort(
+    "start", "A replication cannot start at its true values. ",
+    sub("\n.*", "", conditionMessage(error)), "\nMake `draw_prior` keep to the prior, and ",
+    "`simulate` give only data that the likelihood allows."
+  )
 }
 
 # For each seed, a row: the ranks, whether the draws were short, and whether the sampler warned.

@@ -54,7 +54,9 @@ thinning, until it is 64 or more times as long as the sampler would make it. Tie
 random. The test is Neyman's smooth test with four terms, which is most sensitive to a posterior
 that is shifted, too wide or too narrow.
 
-Uniform ranks do not prove a model right: a fit that ignores the data passes too.
+Uniform ranks do not prove a model right: a fit that ignores the data passes too. Each fit starts
+at the true values, so a sampler that stays in the nearest mode can also pass. To test for that,
+give an \code{init}.
 }
 \section{Speed}{
 

@@ -146,3 +146,14 @@ test_that("Ctrl-C stops compiled replications, in a chain or in a simulator that
   })
   expect_identical(stopped, c(TRUE, TRUE))
 })
+
+test_that("fake data that the model rules out are blamed on the simulator", {
+  model <- bayes_model(
+    function(p, y) dbinom(y, 5, p, log = TRUE), function(p) 0,
+    draw_prior = function() list(p = runif(1)), data = list(y = 1), lower = 0, upper = 1
+  )
+  expect_error(
+    sbc(model, function(p) list(y = rbinom(1, 6, p)), seed = 1), "`simulate` give only data",
+    class = "ergodic_error_start"
+  )
+})
