@@ -18,7 +18,8 @@
 #' @inheritParams generate_draws
 #' @return A data frame with a row for each `variable`, or each number that `f` returns, and its
 #'   `estimate` and `mcse`. `draws_needed()` has a row for each `quantity` of each, and adds
-#'   `draws`: how many of the same kind would be needed, over all chains.
+#'   `draws`: how many of the same kind would be needed, over all chains. For a quantile among
+#'   tied values, which shows no error, it is the number that the fit has.
 #' @examples
 #' fit <- monte_carlo(10000, function() rnorm(1), seed = 1)
 #' expected_value(fit, function(x) c(square = x^2, large = x > 2))
@@ -56,6 +57,8 @@ draws_needed <- function(fit, mcse, f = NULL, probs = NULL, ..., relative = FALS
   }
   wanted <- if (relative) mcse * abs(table$estimate) else mcse
   table$draws <- pmax(ceiling(sample$count * (table$mcse / wanted)^2), 1)
+  # A quantile among tied values shows no error to scale. All that is known is that these sufficed.
+  if (!is.null(probs)) table$draws[which(table$mcse == 0)] <- sample$count
   table[c("variable", "quantity", "estimate", "mcse", "draws")]
 }
 

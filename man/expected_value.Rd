@@ -55,7 +55,8 @@ that stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \value{
 A data frame with a row for each \code{variable}, or each number that \code{f} returns, and its
 \code{estimate} and \code{mcse}. \code{draws_needed()} has a row for each \code{quantity} of each, and adds
-\code{draws}: how many of the same kind would be needed, over all chains.
+\code{draws}: how many of the same kind would be needed, over all chains. For a quantile among
+tied values, which shows no error, it is the number that the fit has.
 }
 \description{
 \code{expected_value()} estimates the mean of a function of the parameters, or the probability of an

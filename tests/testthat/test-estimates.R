@@ -121,3 +121,8 @@ test_that("loo() gives all that loo gives for the matrix of terms", {
   }
   expect_s3_class(suppressWarnings(loo::loo(fits[[1]], is_method = "tis")), "tis_loo")
 })
+
+test_that("a quantile among tied values is not said to need a single draw", {
+  counts <- monte_carlo(4000, function() rpois(1, 3), seed = 1)
+  expect_equal(draws_needed(counts, 0.1, probs = 0.5)$draws, 4000)
+})
