@@ -14,8 +14,9 @@
 #' `correct = TRUE` gives weighted draws of the target itself. The normal would be a poor proposal
 #' for that, since most targets have longer tails. So up to eight pilot rounds move it to the
 #' target's mean and covariance, and 20% to 45% of the draws come from t distributions around it.
-#' `pareto_k` is then that of this mixture. An error that your function raises at a draw from a t
-#' counts as zero density. Weights cannot supply a mode, or a far ridge, that no draw reached.
+#' `pareto_k` is then that of this mixture, and its limit is 0.5, beyond which the stated errors do
+#' not hold. An error that your function raises at a draw from a t counts as zero density. Weights
+#' cannot supply a mode, or a far ridge, that no draw reached.
 #'
 #' @section How the bound is maximised:
 #' The ELBO is estimated on fixed noise, and maximised by L-BFGS, so there is no learning rate. The
@@ -26,7 +27,9 @@
 #' For a [bayes_model()], `log_evidence` and `elbo` need a prior that is normalised within its
 #' bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
 #' they are `NA` if it is improper. Any other is taken to be normalised, unless bounds cut it short,
-#' as `lower = 0` does to `dcauchy()`. Then they are `NA`: use [smc()].
+#' as `lower = 0` does to `dcauchy()`, or an `"ordered"` constraint does. Then they are `NA`: use
+#' [smc()]. Use it too for a mixture prior with a narrow part far from both zero and `init`, which
+#' the integral can miss.
 #'
 #' @param family `"meanfield"` for independent normals, or `"fullrank"` for any covariance.
 #' @param correct Whether to correct the approximation by importance sampling.
@@ -200,7 +203,8 @@ new_approximate_fit <- function(run, method, correct, mend, log_integral = NULL,
       resampled_fit, run$weighted, paste0(method, ", reweighted"), ...,
       log_evidence_se = weights$log_mean_mcse
     )
-    return(report_problems(fit, describe_weights(weights, "the corrected draws", mend)))
+    # Weights of infinite variance, in spite of the t's tails, mean a shape that no ellipse fits.
+    return(report_problems(fit, describe_weights(weights, "the corrected draws", mend, 0.5)))
   }
   variables <- run$target$parameters$variables
   draws <- .subset(run$weighted, seq_len(weights$count * length(variables)))

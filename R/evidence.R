@@ -12,8 +12,8 @@ prior_routine <- function(target) {
   new_routine(target$log_prior, args, "log_prior")
 }
 
-# A prior that cannot be integrated here is taken at its word, unless bounds cut it short. That
-# gives `NA`, as does one that has no integral.
+# A prior that cannot be integrated here is taken at its word, unless bounds or an order cut it
+# short. That gives `NA`, as does one that has no integral.
 log_prior_mass <- function(target) {
   most_variables <- 20L
   support <- target$support
@@ -30,16 +30,21 @@ log_prior_mass <- function(target) {
   if (can_integrate) {
     masses <- vapply(seq_along(start), function(index) {
       along <- function(steps) vapply(steps, change, 0, index = index)
-      mass_towards(along, ends[index, 1L]) + mass_towards(along, ends[index, 2L])
+      log_mass_along(along, ends[index, ], -start[index])
     }, 0)
-    total <- peak + sum(log(masses))
+    total <- peak + sum(masses)
     return(if (!is.finite(total)) NA_real_ else if (abs(total) < 1e-3) 0 else total)
   }
   is_cut <- function(index) {
     beyond <- (1 + 1e-6) * ends[index, is.finite(ends[index, ])]
     any(is.finite(vapply(beyond, change, 0, index = index)))
   }
-  if (is.null(Find(is_cut, seq_along(start)))) 0 else NA_real_
+  is_sorted <- function(block) {
+    index <- target$parameters$offsets[[block]] + seq_along(target$parameters$blocks[[block]])
+    length(index) > 1L && is.finite(change(index, rev(start[index]) - start[index]))
+  }
+  ordered <- which(support$kinds %in% c("ordered", "positive_ordered"))
+  if (length(c(Find(is_cut, seq_along(start)), Find(is_sorted, ordered)))) NA_real_ else 0
 }
 
 # Whether moving all the variables changes the log prior by the sum of moving each, so that its
@@ -51,6 +56,65 @@ is_separable <- function(change, ends) {
     isTRUE(all.equal(change(all, steps), sum(mapply(change, all, steps)), tolerance = 1e-8))
   }
   length(all) == 1L || agrees_along(pmin(ends[, 2L], 1)) && agrees_along(pmax(ends[, 1L], -10))
+}
+
+# The log of the integral of `exp(along(step))` between the `ends`, taken outwards from each peak.
+log_mass_along <- function(along, ends, zero) {
+  peaks <- find_peaks(along, ends, zero)
+  edges <- c(ends[1L], peaks[-1L] - diff(peaks) / 2, ends[2L])
+  is_bound <- is.finite(edges) & edges %in% ends
+  from_peak <- function(peak, edge) {
+    height <- along(peak)
+    around <- function(steps) along(peak + steps) - height
+    end <- edges[edge] - peak
+    rises <- is_bound[edge] && isTRUE(around((1 - sliver) * end) > 0)
+    height + if (rises) log_mass_to_bound(around, end) else log(mass_towards(around, end))
+  }
+  log_sum_exp(mapply(from_peak, rep(peaks, 2L), c(seq_along(peaks), seq_along(peaks) + 1L)))
+}
+
+# The steps to the peaks that show at eight points a decade around the variable's `zero`, where the
+# spike of a mixture usually is. With none, the start serves.
+find_peaks <- function(along, ends, zero) {
+  distances <- 10^seq(-4, 6, by = 1 / 8)
+  steps <- zero + c(-distances, 0, distances)
+  steps <- sort(c(0, steps[steps > ends[1L] & steps < ends[2L] & abs(steps) > 1e-12 * abs(zero)]))
+  heights <- along(steps)
+  # A pole, such as a horseshoe's, is left between two peaks.
+  heights[!is.finite(heights)] <- -Inf
+  inner <- seq_along(steps)[-c(1L, length(steps))]
+  tops <- inner[heights[inner] > heights[inner - 1L] & heights[inner] >= heights[inner + 1L]]
+  peaks <- vapply(tops, function(top) {
+    if (!all(is.finite(heights[top + -1:1]))) {
+      return(steps[top])
+    }
+    best <- suppressWarnings(stats::optimize(along, steps[top + c(-1L, 1L)], maximum = TRUE))
+    if (isTRUE(best$objective > heights[top])) best$maximum else steps[top]
+  }, 0)
+  if (length(peaks)) peaks else 0
+}
+
+# The share of the way to a bound within which a density is taken to be a power of the distance.
+sliver <- 1e-10
+
+# The log of `mass_towards()`, for a density that rises to a bound, perhaps without limit as
+# `dgamma(x, 0.5)` does. It is integrated over the log of the distance from the bound.
+log_mass_to_bound <- function(along, end) {
+  log_density <- function(u) along(end * (1 - exp(u))) + u
+  heights <- log_density(log(sliver) + 0:1)
+  power <- diff(heights)
+  if (!isTRUE(power > 1e-4)) {
+    return(NA_real_)
+  }
+  density <- function(u) pmax(exp(log_density(u) - heights[1L]), 0, na.rm = TRUE)
+  heights[1L] + log(abs(end) * (1 / power + integral(density, log(sliver), 0)))
+}
+
+integral <- function(f, from, to) {
+  if (from == to) {
+    return(0)
+  }
+  tryCatch(stats::integrate(f, from, to)$value, error = function(error) NA_real_)
 }
 
 # The integral of `exp(along(step))` from 0 to `end`, or `NA`. It is split where the density has
@@ -68,12 +132,9 @@ mass_towards <- function(along, end) {
     return(NA_real_)
   }
   reach <- min(reach, abs(end))
-  integral <- function(f, to) {
-    tryCatch(stats::integrate(f, 0, to)$value, error = function(error) NA_real_)
-  }
   # The tail is mapped to a finite range, by the reciprocal of the step.
-  near <- integral(function(share) density(share * reach), 1)
-  far <- integral(function(u) density(reach / (1 - u)) / (1 - u)^2, 1 - reach / abs(end))
+  near <- integral(function(share) density(share * reach), 0, 1)
+  far <- integral(function(u) density(reach / (1 - u)) / (1 - u)^2, 0, 1 - reach / abs(end))
   reach * (near + far)
 }
 

@@ -100,8 +100,8 @@ smooth_weights <- function(weighted, weights) {
 }
 
 # The problem with these weights, if any, named by its kind. `what` is what it puts in doubt.
-describe_weights <- function(weights, what, mend) {
-  limit <- min(0.7, 1 - 1 / log10(weights$count))
+describe_weights <- function(weights, what, mend, limit = 0.7) {
+  limit <- min(limit, 1 - 1 / log10(weights$count))
   if (isTRUE(weights$pareto_k > limit)) {
     c(pareto_k = paste0(
       "The importance weights have a heavy tail (Pareto k is ", sprintf("%.2f", weights$pareto_k),

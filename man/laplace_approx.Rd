@@ -73,8 +73,9 @@ means that the approximation misses part of the target, and gives a warning.
 \code{correct = TRUE} gives weighted draws of the target itself. The normal would be a poor proposal
 for that, since most targets have longer tails. So up to eight pilot rounds move it to the
 target's mean and covariance, and 20\% to 45\% of the draws come from t distributions around it.
-\code{pareto_k} is then that of this mixture. An error that your function raises at a draw from a t
-counts as zero density. Weights cannot supply a mode, or a far ridge, that no draw reached.
+\code{pareto_k} is then that of this mixture, and its limit is 0.5, beyond which the stated errors do
+not hold. An error that your function raises at a draw from a t counts as zero density. Weights
+cannot supply a mode, or a far ridge, that no draw reached.
 }
 
 \section{How the bound is maximised}{
@@ -89,7 +90,9 @@ noise is then replaced by four times as much, until that no longer changes the a
 For a \code{\link[=bayes_model]{bayes_model()}}, \code{log_evidence} and \code{elbo} need a prior that is normalised within its
 bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
 they are \code{NA} if it is improper. Any other is taken to be normalised, unless bounds cut it short,
-as \code{lower = 0} does to \code{dcauchy()}. Then they are \code{NA}: use \code{\link[=smc]{smc()}}.
+as \code{lower = 0} does to \code{dcauchy()}, or an \code{"ordered"} constraint does. Then they are \code{NA}: use
+\code{\link[=smc]{smc()}}. Use it too for a mixture prior with a narrow part far from both zero and \code{init}, which
+the integral can miss.
 }
 
 \examples{

@@ -159,3 +159,14 @@ test_that("variational() keeps the history of its bound, and plots it", {
   expect_s3_class(plot(fit), "ggplot")
   expect_error(plot(fit, "elbo"), "variational()", fixed = TRUE, class = "ergodic_error")
 })
+
+test_that("corrected draws of a funnel are within their error, or else warn", {
+  funnel <- function(a, b) dnorm(a, log = TRUE) + sum(dnorm(b, 0, exp(a), log = TRUE))
+  for (seed in 1:12) {
+    fit <- suppressWarnings(
+      variational(funnel, list(a = 0, b = numeric(3)), correct = TRUE, seed = seed)
+    )
+    found <- expected_value(fit)[1L, ]
+    expect_true(length(fit$problems) > 0 || abs(found$estimate) < 4 * found$mcse)
+  }
+})

@@ -155,6 +155,21 @@ test_that("the evidence allows for a prior that is not normalised within its bou
   nested <- function(a, b) dnorm(a, 0, abs(b), log = TRUE) + dcauchy(b, log = TRUE)
   expect_identical(c(mass(nested), mass(nested, lower = list(b = 0))), c(0, NA))
 
+  alone <- function(log_prior, init, ...) {
+    log_prior_mass(bayes_model(function(x) 0, log_prior, init, ...))
+  }
+  for (init in c(0.3, 5)) {
+    expect_identical(alone(function(x) log(mean(dnorm(x, 0, c(0.001, 10)))), init), 0)
+    expect_identical(alone(function(x) log(mean(dnorm(x, c(0, 100)))), init), 0)
+    expect_identical(alone(function(x) dgamma(x, 0.001, 0.001, log = TRUE), init, lower = 0), 0)
+    expect_identical(alone(function(x) log(log1p(x^-2) / (2 * pi)), init), 0)
+    expect_identical(alone(function(x) -log(x), init, lower = 0, upper = 10), NA_real_)
+  }
+  arcsine <- function(x) -log(x * (1 - x)) / 2
+  expect_equal(alone(arcsine, 0.3, lower = 0, upper = 1), log(pi), tolerance = 1e-4)
+  normals <- function(x) sum(dnorm(x, log = TRUE))
+  expect_identical(alone(normals, 1:3, constraint = "ordered"), NA_real_)
+
   poisson <- function(k) dpois(k, 3, log = TRUE)
   counts <- bayes_model(function(k) -1, poisson, init = 1)
   expect_equal(importance_sample(100, counts, function() rpois(1, 3), poisson)$log_evidence, -1)
