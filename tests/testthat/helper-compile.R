@@ -59,3 +59,7 @@ expect_obstacle <- function(f, init, pattern) {
     class = "ergodic_error_compile"
   )
 }
+
+# Whether a matrix with NaN is an error depends on R's version and on its LAPACK. Compiled code
+# always makes it one.
+refuses_nan <- function(fn) inherits(try(fn(diag(c(NaN, 1))), silent = TRUE), "try-error")

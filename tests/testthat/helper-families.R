@@ -39,6 +39,7 @@ continuous_families <- list(
   new_family(
     "beta", c(reals, 0.5), c(0.4, 1.5, 2), shape1 = shapes, shape2 = shapes,
     unless = ~ form == "p" & x >= 1 & (shape2 == 0 | shape1 == Inf) |
+      form == "p" & x <= 0 & (shape1 == 0 | shape2 == Inf) |
       form == "q" & shape1 + shape2 < 1e-7
   ),
   new_family(

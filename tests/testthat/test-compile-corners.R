@@ -166,7 +166,7 @@ test_that("deeply nested ifelse() compiles, though each arm must wait", {
 
 test_that("NA, -Inf and empty lists have their meanings in R", {
   expect_like_r(digest(y[x * Inf]), 1, -1)
-  expect_like_r(mvtnorm::dmvnorm(1:2, x, diag(x)), c(1, 2), c(NA, 2))
+  if (refuses_nan(chol)) expect_like_r(mvtnorm::dmvnorm(1:2, x, diag(x)), c(1, 2), c(NA, 2))
   expect_like_r(digest(rep(y, each = sqrt(x))), 4.5, -1)
   expect_like_r(is.null(unlist(lapply(x[x > 0], sqrt))), 1, -1)
 })

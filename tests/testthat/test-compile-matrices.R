@@ -122,10 +122,11 @@ test_that("singular matrices fail as in R", {
     expect_results(
       solve(dependent(x)), solve(graded(x, 1e-19), numbers_from(x, n)),
       solve(graded(x, 1e-12))[, 2],
-      solve(graded(x, NaN)), chol(covariance_from(x, n) - 3 * diag(n)), chol(graded(x, NaN)),
-      backsolve(graded(x, 0), numbers_from(x, n)),
+      chol(covariance_from(x, n) - 3 * diag(n)), backsolve(graded(x, 0), numbers_from(x, n)),
       fails = TRUE
     )
+    if (refuses_nan(solve)) expect_results(solve(graded(x, NaN)), fails = TRUE)
+    if (refuses_nan(chol)) expect_results(chol(graded(x, NaN)), fails = TRUE)
     expect_results(det(graded(x, 0)), determinant(graded(x, 0))$modulus)
   }
 })

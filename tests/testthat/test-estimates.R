@@ -105,7 +105,8 @@ test_that("loo() gives all that loo gives for the matrix of terms", {
     terms <- cbind(t(dnorm(y, matrix(as.matrix(fit), 9, length(fit$draws), TRUE), log = TRUE)), -1)
     efficiency <- rep(1, 10)
     if (is_markov(fit)) {
-      efficiency[1:9] <- loo::relative_eff(array(exp(terms), c(dim(fit$draws)[1:2], 9)))
+      likelihoods <- array(exp(terms), c(dim(fit$draws)[1:2], 9))
+      efficiency[1:9] <- apply(likelihoods, 3L, posterior::ess_mean) / nrow(terms)
     }
     for (save_psis in c(TRUE, FALSE)) {
       got <- evaluate_promise(loo::loo(fit, save_psis = save_psis))

@@ -1,7 +1,7 @@
 //! The passes over every draw that `loo()` needs, on either side of loo's own smoothing of the
 //! tails. `terms` has the log likelihood of each observation at `count` draws. See R/loo.R.
 
-use ergodic_inference::diagnostics::ess_unsplit;
+use ergodic_inference::diagnostics::ess_mean;
 use ergodic_inference::direct::leave_out::{LeftOut, leave_out, tail};
 use ergodic_math::simd;
 use extendr_api::prelude::*;
@@ -28,7 +28,7 @@ fn rust_relative_efficiencies(terms: &[f64], count: f64, chains: f64) -> Robj {
         by_observation(terms, count, |_, column| {
             let mut likelihoods = vec![0.0; column.len()];
             simd::exp_shifted(&mut likelihoods, column, simd::max(column));
-            ess_unsplit(likelihoods, chains as usize).map_or(1.0, |ess| ess / count)
+            ess_mean(&likelihoods, chains as usize).map_or(1.0, |ess| ess / count)
         })
     })
 }

@@ -17,16 +17,20 @@ pub fn ess_bulk(chains: &[&[f64]]) -> Option<f64> {
     (!ess.is_nan()).then_some(ess)
 }
 
-/// That of the share of draws at or below `limit`, from `chains` chains end to end.
+/// That of the mean, from `chains` chains end to end.
+pub fn ess_mean(draws: &[f64], chains: usize) -> Option<f64> {
+    Some(ess(halves(draws, chains))).filter(|ess| !ess.is_nan())
+}
+
+/// That of the share of draws at or below `limit`.
 pub fn ess_below(draws: &[f64], chains: usize, limit: f64) -> Option<f64> {
-    let mut halves = Chains::split(&draws.chunks(draws.len() / chains).collect::<Vec<_>>());
+    let mut halves = halves(draws, chains);
     halves.values.iter_mut().for_each(|value| *value = f64::from(*value <= limit));
     Some(ess(halves)).filter(|ess| !ess.is_nan())
 }
 
-/// That of the mean as the R package loo takes it, which leaves chains whole.
-pub fn ess_unsplit(values: Vec<f64>, chains: usize) -> Option<f64> {
-    Some(ess(Chains { length: values.len() / chains, values })).filter(|ess| !ess.is_nan())
+fn halves(draws: &[f64], chains: usize) -> Chains {
+    Chains::split(&draws.chunks(draws.len() / chains).collect::<Vec<_>>())
 }
 
 /// The effective sample size for the mean, or NaN.

@@ -9,7 +9,7 @@ mod ranks;
 mod screen;
 mod variable;
 
-pub use ess::{ess_below, ess_bulk, ess_unsplit};
+pub use ess::{ess_below, ess_bulk, ess_mean};
 pub use ranks::mean_and_variance;
 pub use screen::{Examination, examine};
 pub use variable::{Convergence, Variable};
