@@ -5,13 +5,22 @@ uses_futures <- function() {
   isNamespaceLoaded("future") && !inherits(future::plan("next"), "sequential")
 }
 
-# What another process needs in order to use `x`: a snapshot, and the attached packages that its
-# functions name, in the order that they were attached in.
+# What another process needs in order to use `x`: a snapshot, the attached packages that its
+# functions name, in the order that they were attached in, and the options if they read any.
 pack <- function(x) {
   job <- new.env()
   contents <- snapshot(x, job = job)
   is_named <- function(name) any(job$names %in% names(as.environment(paste0("package:", name))))
-  list(contents = contents, packages = rev(Filter(is_named, .packages())))
+  settings <- if (any(c("getOption", "options") %in% job$names)) Filter(is_plain_data, options())
+  list(contents = contents, packages = rev(Filter(is_named, .packages())), options = settings)
+}
+
+is_plain_data <- function(x) is.atomic(x) || is.list(x) && all(vapply(x, is_plain_data, NA))
+
+do_work <- function(work) {
+  before <- options(as.list(work$options))
+  on.exit(options(before))
+  work$task(work$items, work$contents)
 }
 
 # Shares `items` among the workers, each of which calls `task(some_items, contents)` for a list of
@@ -19,10 +28,9 @@ pack <- function(x) {
 on_workers <- function(items, task, parcel) {
   shares <- parallel::splitIndices(length(items), min(length(items), future::nbrOfWorkers()))
   futures <- lapply(shares, function(share) {
-    work <- list(task = task, items = items[share], contents = parcel$contents)
+    work <- c(parcel, list(task = task, items = items[share], run = do_work))
     future::future(
-      work$task(work$items, work$contents),
-      globals = list(work = work), packages = parcel$packages, seed = NULL
+      work$run(work), globals = list(work = work), packages = parcel$packages, seed = NULL
     )
   })
   do.call(c, lapply(futures, future::value))

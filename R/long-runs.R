@@ -18,8 +18,8 @@
 #'
 #' This is how a model that runs in R uses several cores. Other methods stay in this process.
 #' Workers need ergodic and the packages that the model calls; they are sent the variables and
-#' helpers that it names, with the S3 methods of their classes. What it assigns with `<<-` stays
-#' there, and it sees the worker's own `options()`.
+#' helpers that it names, with the S3 methods of their classes, and your `options()` if it reads
+#' them. What it assigns with `<<-` stays there.
 #'
 #' The draws do not depend on the plan. On another kind of processor, rounding may differ, and a
 #' chain then takes another path through the same distribution.

@@ -6,6 +6,7 @@
 #'
 #' @param x A fit of a [bayes_model()] whose `log_lik` returns one term for each observation.
 #' @param ... Passed on to [loo::loo()], such as `is_method`.
+#' @param r_eff Each observation's relative efficiency. By default it is estimated from the draws.
 #' @param save_psis,cores As for [loo::loo()].
 #' @return What [loo::loo()] gives, which [loo::loo_compare()] takes.
 #' @examples
@@ -15,8 +16,8 @@
 #' wide <- bayes_model(function(mu) dnorm(y, mu, 3, log = TRUE), prior, init = 0)
 #' loo::loo_compare(list(narrow = loo::loo(nuts(narrow)), wide = loo::loo(nuts(wide))))
 #' @rawNamespace S3method(loo::loo, ergodic_fit)
-loo.ergodic_fit <- function(x, ..., save_psis = FALSE, # nolint: object_name_linter.
-                            cores = getOption("mc.cores", 1)) {
+loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
+                            save_psis = FALSE, cores = getOption("mc.cores", 1)) {
   save_psis <- check_flag(save_psis, "save_psis")
   if (!missing(cores)) cores <- check_count(cores, "cores")
   if (!inherits(x$target, "ergodic_target") || is.null(x$target$log_lik)) {
@@ -35,7 +36,9 @@ loo.ergodic_fit <- function(x, ..., save_psis = FALSE, # nolint: object_name_lin
     )
   }
   count <- prod(size[1:2])
-  efficiency <- if (is_markov(x)) {
+  efficiency <- if (!is.null(r_eff)) {
+    check_scales(r_eff, "r_eff", size[3L])
+  } else if (is_markov(x)) {
     unwrap(rust_relative_efficiencies(terms, count, as.double(size[2L])))
   } else {
     rep(min(1, x$ess / size[1L]), size[3L])

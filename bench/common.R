@@ -36,12 +36,33 @@ export_model <- function(folder, parent = tempfile()) {
   copy
 }
 
-# A Python that has stanli, or "".
+# A Python that has stanli, nutpie and arviz, or "".
 stan_python <- Sys.getenv("ERGODIC_PYTHON")
 
 # The words of the last line that a Python script prints.
 ask_python <- function(script, ...) {
-  lines <- system2(stan_python, shQuote(c(script, ...)), stdout = TRUE)
+  arguments <- shQuote(c("-B", script, ...))
+  lines <- system2(stan_python, arguments, stdout = TRUE, env = "OPENBLAS_NUM_THREADS=1")
   if (!is.null(attr(lines, "status"))) stop(script, " failed.")
   strsplit(lines[length(lines)], " ")[[1]]
+}
+
+# The back end and the figure that a script gives for a model's twin, if both can be had.
+ask_about_twin <- function(script, folder) {
+  if (!nzchar(stan_python) || !file.exists(file.path(folder, "model.stan"))) {
+    return(list(name = NA, figure = NA))
+  }
+  words <- ask_python(script, export_model(folder))
+  list(name = words[1], figure = as.numeric(words[2]))
+}
+
+# Prints a table of models, and the geometric mean of any `speed_up`.
+print_models <- function(table) {
+  table <- table[!vapply(table, function(column) all(is.na(column)), NA)]
+  shown <- lapply(table, function(column) if (is.numeric(column)) signif(column, 3) else column)
+  shown <- format(list2DF(shown), scientific = FALSE, drop0trailing = TRUE)
+  print(shown, row.names = FALSE, width = 160L)
+  if (!is.null(table$speed_up)) {
+    cat("Geometric mean:", signif(exp(mean(log(table$speed_up), na.rm = TRUE)), 3), "\n")
+  }
 }

@@ -23,23 +23,15 @@ measure <- function(folder) {
   model <- read_model(folder)
   # This includes making the machine code, and the comparison with R.
   compile <- median(replicate(3, seconds(as.function(model))))
-  stan <- c(NA, NA)
-  if (nzchar(stan_python) && file.exists(file.path(folder, "model.stan"))) {
-    stan <- ask_python("bench/stan_gradient.py", export_model(folder))
-  }
+  stan <- ask_about_twin("bench/stan_gradient.py", folder)
   ours <- 1e6 * seconds_per_gradient(model)
   data.frame(
-    model = basename(folder), compile_ms = 1000 * compile, ergodic_us = ours, stan = stan[1],
-    stan_us = as.numeric(stan[2]), speed_up = as.numeric(stan[2]) / ours
+    model = basename(folder), compile_ms = 1000 * compile, ergodic_us = ours, stan = stan$name,
+    stan_us = stan$figure, speed_up = stan$figure / ours
   )
 }
 
-table <- do.call(rbind, lapply(model_folders(), measure))
-table[] <- lapply(table, function(column) if (is.numeric(column)) signif(column, 3) else column)
-print(table[!vapply(table, function(column) all(is.na(column)), NA)], row.names = FALSE)
-if (!all(is.na(table$speed_up))) {
-  cat("Geometric mean:", signif(exp(mean(log(table$speed_up), na.rm = TRUE)), 3), "\n")
-}
+print_models(do.call(rbind, lapply(model_folders(), measure)))
 
 # A long loop is compiled as a loop. What grows is R's own evaluation, which checks the result.
 for (n in c(100, 1e6)) {

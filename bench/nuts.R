@@ -3,7 +3,8 @@
 #
 # It runs bench/models, and each further folder of models. The time is the whole call on one core,
 # and the gradients include warm-up and searches. The effective size is the least bulk one of any
-# variable. Each figure is the median over the seeds.
+# variable. Each figure is the median over the seeds. Where a model has a `model.stan`, and
+# ERGODIC_PYTHON names a Python for bench/stan_nuts.py, the best Stan back end is shown beside ours.
 library(ergodic)
 source("bench/common.R")
 
@@ -20,9 +21,13 @@ measure <- function(seed, model) {
   )
 }
 
-folders <- model_folders()
-rows <- lapply(folders, function(folder) {
-  apply(sapply(seeds, measure, model = read_model(folder)), 1L, median)
-})
-results <- data.frame(model = basename(folders), signif(do.call(rbind, rows), 3L))
-print(format(results, scientific = FALSE, drop0trailing = TRUE), row.names = FALSE, width = 120L)
+race <- function(folder) {
+  ours <- apply(sapply(seeds, measure, model = read_model(folder)), 1L, median)
+  stan <- ask_about_twin("bench/stan_nuts.py", folder)
+  data.frame(
+    model = basename(folder), as.list(ours), stan = stan$name, stan_per_second = stan$figure,
+    speed_up = ours[["ess_per_second"]] / stan$figure
+  )
+}
+
+print_models(do.call(rbind, lapply(model_folders(), race)))

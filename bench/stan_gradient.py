@@ -47,15 +47,18 @@ def time_stanli(model: stanli.Model, scratch: Path) -> float:
     return min(each(count) for _ in range(5))
 
 
-def time_cmdstan(folder: Path, data: dict, scratch: Path) -> float:
+def build_cmdstan(folder: Path, scratch: Path) -> object:
     import cmdstanpy
 
-    model = cmdstanpy.CmdStanModel(
+    return cmdstanpy.CmdStanModel(
         stan_file=shutil.copy(folder / "model.stan", scratch),
         stanc_options={"O1": True},
         cpp_options={"STAN_NO_RANGE_CHECKS": True},
     )
-    model.sample(
+
+
+def time_cmdstan(folder: Path, data: dict, scratch: Path) -> float:
+    build_cmdstan(folder, scratch).sample(
         data=data, chains=1, seed=1, iter_sampling=4000, show_progress=False, output_dir=scratch
     )
     text = next(scratch.glob("*.csv")).read_text()

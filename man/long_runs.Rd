@@ -28,8 +28,8 @@ process, because the chains pool what they learn in it;
 
 This is how a model that runs in R uses several cores. Other methods stay in this process.
 Workers need ergodic and the packages that the model calls; they are sent the variables and
-helpers that it names, with the S3 methods of their classes. What it assigns with \verb{<<-} stays
-there, and it sees the worker's own \code{options()}.
+helpers that it names, with the S3 methods of their classes, and your \code{options()} if it reads
+them. What it assigns with \verb{<<-} stays there.
 
 The draws do not depend on the plan. On another kind of processor, rounding may differ, and a
 chain then takes another path through the same distribution.

@@ -4,12 +4,14 @@
 \alias{loo.ergodic_fit}
 \title{Leave-one-out cross-validation}
 \usage{
-\method{loo}{ergodic_fit}(x, ..., save_psis = FALSE, cores = getOption("mc.cores", 1))
+\method{loo}{ergodic_fit}(x, ..., r_eff = NULL, save_psis = FALSE, cores = getOption("mc.cores", 1))
 }
 \arguments{
 \item{x}{A fit of a \code{\link[=bayes_model]{bayes_model()}} whose \code{log_lik} returns one term for each observation.}
 
 \item{...}{Passed on to \code{\link[loo:loo]{loo::loo()}}, such as \code{is_method}.}
+
+\item{r_eff}{Each observation's relative efficiency. By default it is estimated from the draws.}
 
 \item{save_psis, cores}{As for \code{\link[loo:loo]{loo::loo()}}.}
 }

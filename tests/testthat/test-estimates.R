@@ -120,6 +120,8 @@ test_that("loo() gives all that loo gives for the matrix of terms", {
       expect_identical(got$warnings, want$warnings)
     }
   }
+  given <- suppressWarnings(loo::loo(fits[[1]], r_eff = 0.5, save_psis = TRUE))
+  expect_equal(attr(given$psis_object, "r_eff"), rep(0.5, 10))
   expect_s3_class(suppressWarnings(loo::loo(fits[[1]], is_method = "tis")), "tis_loo")
 })
 

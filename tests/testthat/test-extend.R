@@ -254,7 +254,10 @@ test_that("a future plan changes where the work is done, and not its results", {
     eval(envir = globalenv(), quote({
       y <- c(1, 3)
       spread <- 2
-      misfit <- function(mu) log_sum_exp(sum(dnorm(y, mu, spread, log = TRUE)))
+      options(shift = 3)
+      misfit <- function(mu) {
+        log_sum_exp(sum(dnorm(y, mu + getOption("shift", 0), spread, log = TRUE)))
+      }
       density <- function(mu) misfit(mu)
       draw <- function() rnorm(1, 0, spread)
       prior <- function(mu) dnorm(mu, 0, spread, log = TRUE)
