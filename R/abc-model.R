@@ -3,9 +3,7 @@
 # `prior` is a named list of `log_prior`, `draw_prior` or both. `scale` is as the user gave it.
 new_abc_model <- function(simulate, observed, prior, init, summary, distance, scale, data) {
   check_function(simulate, "simulate")
-  if (missing(observed)) {
-    abort("argument", "`observed` is missing.\nGive the data that simulations should resemble.")
-  }
+  check_given(observed, "observed", "the data that simulations should resemble")
   scale <- scale %||% FALSE
   if (!isFALSE(scale) && !is.null(distance)) abort_own_distance("scale")
   takers <- c(list(simulate = simulate), prior[names(prior) == "log_prior"])
@@ -25,9 +23,7 @@ abort_own_distance <- function(name) {
 }
 
 check_tolerance <- function(tolerance) {
-  if (missing(tolerance)) {
-    abort("argument", "`tolerance` is missing.\nGive the largest distance that counts as near.")
-  }
+  check_given(tolerance, "tolerance", "the largest distance that counts as near")
   if (!is_number(tolerance) || tolerance < 0) {
     abort_argument("tolerance", "a number of at least 0", tolerance)
   }
@@ -42,28 +38,14 @@ check_budget <- function(max_simulations, least = 1) {
 # The routines `simulator`, and `log_prior` and `draw_prior` where the model has them. With
 # `check_start`, the prior must allow `init`.
 abc_routines <- function(model, check_start = FALSE) {
-  labels <- intersect(c("log_prior", "simulate"), names(model))
-  bound <- sapply(labels, simplify = FALSE, function(label) {
-    bind_parameters(model[[label]], model$parameters, model$data, label)
-  })
-  check_parameters_used(model$parameters, bound)
+  bound <- bind_model(model, c("log_prior", "simulate"))
   routines <- list()
   if (!is.null(model$log_prior)) {
-    routines$log_prior <- new_routine(model$log_prior, bound$log_prior, "log_prior")
-    check_log_density_output(routines$log_prior)
+    routines$log_prior <- prior_routine(model)
     if (check_start) check_start_density(routines$log_prior)
   }
   routines$draw_prior <- prior_draw_routine(model)
   c(routines, list(simulator = simulator_routine(model, bound$simulate)))
-}
-
-# The `draw_prior` of a model or a target, as a routine; `NULL` if it has none.
-prior_draw_routine <- function(model) {
-  if (!is.null(model$draw_prior)) {
-    args <- data_for(model$draw_prior, model$data)
-    check_arguments_filled(model$draw_prior, names(args), "draw_prior")
-    parameter_valued_routine(model$draw_prior, args, "draw_prior", model$parameters)
-  }
 }
 
 # Gives the prepared `simulator` the `factors` that multiply each summary's difference, and the

@@ -129,14 +129,11 @@ abc_smc <- function(simulate, observed, log_prior, draw_prior, tolerance, ..., p
 }
 
 # A draw from the prior stands in for `init`: the first that is within the `limits`, which are the
-# bounds and constraints. Its seed is fixed, so that this neither uses nor moves R's stream.
+# bounds and constraints.
 new_search_model <- function(simulate, observed, prior, summary, distance, scale, data, limits,
                              engine) {
-  args <- data_for(prior$draw_prior, data)
-  check_arguments_filled(prior$draw_prior, names(args), "draw_prior")
   for (seed in 1:1000) {
-    init <- with_seed(seed, new_routine(prior$draw_prior, args, "draw_prior"))$example_output
-    init <- check_init(init, "draw_prior()")
+    init <- init_from_prior(prior$draw_prior, data, seed)
     model <- new_abc_model(simulate, observed, prior, init, summary, distance, scale, data)
     model$engine <- check_engine(engine)
     model$support <- tryCatch(

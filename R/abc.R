@@ -72,10 +72,7 @@ abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ...,
   model$tolerance <- check_tolerance(tolerance)
   model$support <- new_support(model$parameters, lower, upper, constraint)
   model$engine <- check_engine(engine)
-  kernel <- proposal_kernel(
-    match_variables(proposal_sd, "proposal_sd", model),
-    match_variables(proposal_cov, "proposal_cov", model), proposal, model$support$dimension
-  )
+  kernel <- proposal_kernel(proposal_sd, proposal_cov, proposal, model)
   plan <- plan_chains(model, chains, draws %||% 1000, warmup %||% 0, thin, chain_inits)
   # Rust chooses a warm-up that is left out.
   if (is.null(warmup)) plan["warmup"] <- list(NULL)
@@ -83,7 +80,7 @@ abc_mcmc <- function(simulate, observed, log_prior, init = NULL, tolerance, ...,
   kernel$tolerance <- model$tolerance
   kernel$budget <- check_budget(max_simulations, plan$chains) %/% plan$chains
   run_chains(model, "ABC-MCMC", kernel, plan, seed, cores, function(job) {
-    check_abc(job, if (is.null(draws)) sample_until_adequate(job) else run_job(job))
+    check_fit(if (is.null(draws)) sample_until_adequate(job) else run_job(job))
   })
 }
 
@@ -120,7 +117,7 @@ tally_abc <- function(fit) {
   fit
 }
 
-check_abc <- function(job, run) check_fit(run, job$kernel$kind)
+check_abc <- function(job, run) check_fit(run)
 
 # Multiplies the run and its thinning by powers of two, until every variable has an effective sample
 # size of `wanted` or the budget might not last.

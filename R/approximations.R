@@ -121,10 +121,8 @@ variational <- function(x, ..., family = "meanfield", correct = FALSE, draws = 4
 }
 
 check_dimension <- function(target, most, method) {
+  check_has_freedom(target$support)
   dimension <- target$support$dimension
-  if (dimension == 0) {
-    abort("argument", "The constraints leave nothing to fit.\nMove fixed values to `data`.")
-  }
   if (dimension > most) {
     abort(
       "argument", "The target has ", count_of(dimension, "parameter"), ", and ", method,
@@ -139,25 +137,13 @@ coordinate_names <- function(target) {
   parameters <- target$parameters
   names <- Map(function(name, kind) {
     if (kind == "bounds") {
-      parameters$variables[parameters$offsets[[name]] + seq_along(parameters$blocks[[name]])]
+      parameters$variables[block_places(parameters, name)]
     } else {
       alone <- new_parameters(parameters$blocks[name], list())
       rep(name, new_support(alone, constraint = kind)$dimension)
     }
   }, names(parameters$blocks), target$support$kinds)
   unlist(names, use.names = FALSE)
-}
-
-# The target's routine, for a method that takes each value of it at its word.
-exact_target_routine <- function(target) {
-  density <- target_routine(target)
-  if (density$is_random) {
-    abort(
-      "argument", code(density$label), " draws random numbers, and this method needs its exact ",
-      "value.\nUse `mh()` or `importance_sample()`."
-    )
-  }
-  density
 }
 
 # `fit_normal(routine, plan)` calls Rust, which gives `weighted` draws. `log_scale` turns the log of
@@ -178,7 +164,7 @@ run_approximation <- function(target, correct, draws, seed, cores, fit_normal) {
     plan$threads <- count_threads(routines, cores, Inf)
     plan$lenient <- lenient_routine(routines$log_density)
     run <- fit_normal(routines$log_density, plan)
-    log_scale <- evidence_from(0, target)
+    log_scale <- -log_prior_mass(target)
   })
   c(run, list(
     weights = examine_weights(run$weighted), engine = routines_engine(routines), seed = plan$seed,

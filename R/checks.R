@@ -81,10 +81,23 @@ check_log_density <- function(x, name, data = list()) {
   x
 }
 
+# A list of a function `draw`, and of log densities with these names.
+check_proposal <- function(proposal, densities, wanted) {
+  if (!is.list(proposal) || !identical(sort(names(proposal)), c("draw", densities))) {
+    abort_argument("proposal", wanted, proposal)
+  }
+  check_function(proposal$draw, "proposal$draw")
+  for (name in densities) check_log_density(proposal[[name]], paste0("proposal$", name))
+  proposal
+}
+
 # For a function whose `...` only forces the later arguments to be named.
 check_dots_empty <- function(...) {
   if (...length()) abort_unused(...names() %||% "")
 }
+
+# How a message names the first option among `...`.
+first_option <- function(...) code(c(setdiff(...names(), c("", NA)), "...")[1L])
 
 abort_unused <- function(names) {
   named <- names[!is.na(names) & nzchar(names)]
@@ -104,6 +117,16 @@ check_data <- function(data, name = "data") {
     abort_argument(name, "a list with a different name for each entry", data)
   }
   as.list(data)
+}
+
+# Two lists, from the `arguments` of these names, that may not share a name.
+check_disjoint <- function(first, second, arguments) {
+  clash <- intersect(names(first), names(second))
+  if (length(clash)) {
+    abort(
+      "argument", code(clash), " is in both ", code(arguments), ".\nRemove it from one of them."
+    )
+  }
 }
 
 # Refuses a result too large to hold, before any of it is allocated. Linux would grant the memory,

@@ -75,9 +75,6 @@ nearby <- function(slices, routine, k, moves = TRUE) {
   slices
 }
 
-# Where an input lies in its slice. R holds such a range without writing it out.
-input_places <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
-
 # Irregular numbers in (0, 1) that take nothing from R's generator.
 spread <- function(index) {
   turns <- index * 0.6180339887498949
@@ -123,11 +120,8 @@ differs <- function(got, want, slack = 0) {
 # Rounding explains a disagreement if the result is that sensitive to it, as a chaotic simulator's
 # is, or if the formulas as written do agree, so that it is R that overflowed or cancelled.
 is_excused <- function(got, want, run, compiled, routine, settings) {
-  if (is.null(got) && !is.null(want)) {
-    expected <- length(unlist(routine$example_output, use.names = FALSE))
-    if (length(want) != expected) {
-      return(TRUE)
-    }
+  if (is.null(got) && !is.null(want) && length(want) != output_length(routine)) {
+    return(TRUE)
   }
   shaken <- run(compiled, noise = 1e-14)$output
   if (!is.null(got) && !is.null(shaken)) {

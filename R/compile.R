@@ -33,7 +33,7 @@ compile_routine <- function(routine, engine, gradient = FALSE, general = FALSE) 
 }
 
 translate_routine <- function(routine, settings) {
-  length <- length(unlist(routine$example_output, use.names = FALSE))
+  length <- output_length(routine)
   rows <- example_rows(routine)
   extent <- if (is.null(rows)) c(length, 0) else c(0, length %/% rows)
   unwrap(rust_compile(

@@ -28,11 +28,6 @@ generate_draws <- function(fit, f, ..., data = list(), engine = NULL, seed = NUL
   map_draws(fit, fit_draws(fit), check_function(f, "f"), data, engine, seed, cores)$values
 }
 
-check_is_fit <- function(fit) {
-  if (missing(fit)) abort("argument", "`fit` is missing.\nGive the result of a sampler.")
-  if (!inherits(fit, "ergodic_fit")) abort_argument("fit", "the result of a sampler", fit)
-}
-
 # Gives the `values` of `f` for each of `draws`, which are the fit's own or its `weighted`, and an
 # `example` of its result.
 map_draws <- function(fit, draws, f, data = list(), engine = NULL, seed = NULL, cores = NULL,
@@ -46,8 +41,8 @@ map_draws <- function(fit, draws, f, data = list(), engine = NULL, seed = NULL, 
   data <- c(data, known[!names(known) %in% c(names(data), names(parameters$blocks))])
   size <- dim(draws)
   plan <- list(
-    count = prod(size[1:2]), width = parameters$size, is_weighted = size[3L] > dim(fit$draws)[3L],
-    seed = resolve_seed(seed)
+    count = count_draws(draws), width = parameters$size,
+    is_weighted = size[3L] > dim(fit$draws)[3L], seed = resolve_seed(seed)
   )
 
   with_seed(plan$seed, {
@@ -66,7 +61,7 @@ map_draws <- function(fit, draws, f, data = list(), engine = NULL, seed = NULL, 
 fit_parameters <- function(fit, f) {
   draws <- fit_draws(fit)
   variables <- dimnames(draws)[[3L]]
-  first <- .subset(draws, 1 + prod(dim(draws)[1:2]) * (seq_along(variables) - 1))
+  first <- .subset(draws, 1 + count_draws(draws) * (seq_along(variables) - 1))
   parameters <- fit$target[["parameters"]]
   if (!identical(parameters$variables, variables)) {
     # The name `value` for one simulated number is ours, and would spread to the results of `f`.

@@ -38,27 +38,16 @@ NULL
 
 largest_rhat <- 1.05
 fewest_effective <- 100
+adequate_ess <- 400
 fewest_judged <- 100
-
-run_and_check <- function(job, run = run_job(job)) {
-  fit <- if (tunes_itself(job$kernel)) with_search(run, job) else run
-  check_fit(fit, job$kernel$kind)
-}
-
-tunes_itself <- function(kernel) {
-  switch(kernel$kind,
-    nuts = TRUE,
-    hamiltonian = is.null(kernel$step_size),
-    random_walk = is.null(kernel$factor),
-    FALSE
-  )
-}
 
 is_judged <- function(fit) dim(fit$draws)[1L] * fit$thin >= fewest_judged
 
-# Warns of a fit's problems, and returns it with them. `kind` is its kernel's.
-check_fit <- function(fit, kind, must_move = continuous_variables(fit$target)) {
-  report_problems(fit, find_problems(fit, kind, examine_fit(fit), must_move))
+# Warns of a fit's problems, and returns it with them.
+check_fit <- function(fit, must_move = continuous_variables(fit$target), found = examine_fit(fit)) {
+  kernel <- fit$state$kernel
+  kind <- if (identical(kernel$family, "tempering")) "tempering" else kernel$kind
+  report_problems(fit, find_problems(fit, kind, found, must_move))
 }
 
 report_problems <- function(fit, problems) {
@@ -135,8 +124,6 @@ describe_mixing <- function(fit, kind, found) {
   }
 }
 
-adequate_ess <- 400
-
 describe_divergences <- function(fit, kind) {
   count <- sum(fit$divergences)
   # A step size that suits one mode may diverge in another, which swaps then serve.
@@ -145,7 +132,7 @@ describe_divergences <- function(fit, kind) {
   }
   can_retry <- kind == "nuts" && is.null(fit$steps)
   c(divergences = paste0(
-    format_count(count), " of ", format_count(prod(dim(fit$draws)[1:2]) * fit$thin),
+    format_count(count), " of ", format_count(count_draws(fit$draws) * fit$thin),
     " trajectories diverged, so part of the distribution may be missing from the draws.\n",
     if (can_retry) "Use `sample_posterior()` or a higher `target_accept`. ",
     "Declare any bounds with `lower` and `upper`, and write hierarchical effects as ",

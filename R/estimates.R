@@ -42,7 +42,7 @@ draws_needed <- function(fit, mcse, f = NULL, probs = NULL, ..., relative = FALS
                          engine = NULL, seed = NULL, cores = NULL) {
   check_dots_empty(...)
   check_is_fit(fit)
-  if (missing(mcse)) abort("argument", "`mcse` is missing.\nGive the standard error that you want.")
+  check_given(mcse, "mcse", "the standard error that you want")
   mcse <- check_positive(mcse, "mcse")
   relative <- check_flag(relative, "relative")
   are_probabilities <- is.numeric(probs) && length(probs) && isTRUE(all(probs > 0 & probs < 1))
@@ -62,14 +62,12 @@ draws_needed <- function(fit, mcse, f = NULL, probs = NULL, ..., relative = FALS
   table[c("variable", "quantity", "estimate", "mcse", "draws")]
 }
 
-is_markov <- function(fit) !is.null(fit[["warmup"]])
-
 # The `values` to estimate from, `count` of each of `variables`, in `chains` runs. They have
 # `weights`, or are `independent`, or else are Markov chains. `f` gave an `example` of its result.
 sample_of <- function(fit, f, data, engine, seed, cores) {
   draws <- fit[["weighted"]] %||% fit_draws(fit)
   sample <- list(
-    values = draws, variables = dimnames(fit$draws)[[3L]], count = prod(dim(draws)[1:2]),
+    values = draws, variables = dimnames(fit$draws)[[3L]], count = count_draws(draws),
     chains = as.double(ncol(draws)), independent = !is_markov(fit)
   )
   if (!is.null(fit[["weighted"]])) sample$weights <- weights_of(draws)
@@ -137,7 +135,7 @@ estimate_quantiles <- function(sample, probs) {
     unwrap(rust_quantiles(sample$values, sample$count, sample$chains, probs))
   } else {
     vapply(seq_along(sample$variables), function(index) {
-      x <- weighted_column(sample$values, index)
+      x <- draws_column(sample$values, index)
       c(weighted_quantiles(x, sample$weights, sample$chains, probs)[c("quantile", "mcse"), ])
     }, numeric(2L * length(probs)))
   }

@@ -2,19 +2,13 @@
 # is `dcauchy()` with `lower = 0`. Here that is done by quadrature, for methods whose own error is
 # small. `smc()` can afford a second run on the prior instead, which serves any prior.
 
-# The log evidence, from the log of the target's integral. Call it inside `with_seed()`.
-evidence_from <- function(log_integral, target) {
-  if (is.null(target$log_prior)) log_integral else log_integral - log_prior_mass(target)
-}
-
-prior_routine <- function(target) {
-  args <- bind_parameters(target$log_prior, target$parameters, target$data, "log_prior")
-  new_routine(target$log_prior, args, "log_prior")
-}
-
-# A prior that cannot be integrated here is taken at its word, unless bounds or an order cut it
-# short. That gives `NA`, as does one that has no integral.
+# What to subtract from the log of a target's integral for its evidence. A prior that cannot be
+# integrated here is taken at its word, unless bounds or an order cut it short. That gives `NA`, as
+# does one that has no integral. Call it inside `with_seed()`.
 log_prior_mass <- function(target) {
+  if (is.null(target$log_prior)) {
+    return(0)
+  }
   most_variables <- 20L
   support <- target$support
   start <- target$parameters$start
@@ -40,7 +34,7 @@ log_prior_mass <- function(target) {
     any(is.finite(vapply(beyond, change, 0, index = index)))
   }
   is_sorted <- function(block) {
-    index <- target$parameters$offsets[[block]] + seq_along(target$parameters$blocks[[block]])
+    index <- block_places(target$parameters, block)
     length(index) > 1L && is.finite(change(index, rev(start[index]) - start[index]))
   }
   ordered <- which(support$kinds %in% c("ordered", "positive_ordered"))
@@ -136,12 +130,4 @@ mass_towards <- function(along, end) {
   near <- integral(function(share) density(share * reach), 0, 1)
   far <- integral(function(u) density(reach / (1 - u)) / (1 - u)^2, 0, 1 - reach / abs(end))
   reach * (near + far)
-}
-
-# R's own value for a routine of one number at a flat point of our choosing, or `NaN` if it fails.
-value_in_r <- function(routine, point) {
-  tryCatch(
-    as.double(suppressWarnings(evaluate_routine(routine, arguments_at(routine$args, point)))),
-    error = function(error) NaN
-  )
 }

@@ -31,8 +31,7 @@
 #' @export
 extend_fit <- function(fit, draws = NULL, ..., cores = NULL) {
   check_dots_empty(...)
-  check_given(fit, "fit", "the result of a sampler")
-  if (!inherits(fit, "ergodic_fit")) abort_argument("fit", "the result of a sampler", fit)
+  check_is_fit(fit)
   size <- dim(fit_draws(fit))
   kernel <- resumable_kernel(fit)
   plan <- plan_chains(fit$target, size[2L], draws %||% size[1L], 0, fit$thin, NULL)

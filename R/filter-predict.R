@@ -77,7 +77,7 @@ simulate.ergodic_state_space <- function(object, nsim = 1, seed = NULL, ..., tim
                                          params = list(), engine = NULL, cores = NULL) {
   check_dots_empty(...)
   nsim <- check_particles(nsim, "nsim")
-  if (missing(times)) abort("argument", "`times` is missing.\nGive the length of each path.")
+  check_given(times, "times", "the length of each path")
   settings <- filter_settings(max(nsim, few_particles), 0, "systematic")
   settings$engine <- check_engine(engine %||% object$engine)
   job <- list(

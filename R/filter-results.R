@@ -1,5 +1,32 @@
 # What a filter reports: its results, laid out for R, and its warnings.
 
+new_filter <- function(job, run) {
+  plan <- run$plan
+  is_whole <- is.na(run$collapsed_at)
+  if (is_whole && run$founders < min(10, plan$trajectories / 2)) {
+    warn(
+      "coalesced", "The trajectories all start from ", count_of(run$founders, "particle"),
+      ", so at early times they understate what is unknown.\n",
+      "Use more `particles`, or the trajectories of `pmmh()`."
+    )
+  }
+  last <- if (is_whole) {
+    list(time = max(run$times), x = shape_state(run$state, plan$state), weights = run$weights)
+  }
+  structure(
+    list(
+      log_lik = run$log_liks[length(run$log_liks)], states = states_frame(run),
+      particles = kept_particles(run$snapshots, plan, is_guided = !is.null(job$model$proposal)),
+      log_predictive = diff(c(0, run$log_liks))[seq_along(run$times)],
+      trajectories = if (is_whole) paths_array(run$trajectories, run$times, plan$variables),
+      last = last, collapsed_at = as.integer(run$collapsed_at), undefined = run$undefined,
+      engine = run$engine, model = run$kept$model, y = job$y, params = job$params,
+      derived = run$kept$derived, settings = job$settings, seed = run$seed
+    ),
+    class = "ergodic_filter"
+  )
+}
+
 # One variable after another, each over all times. Times from a collapse on are NA.
 states_frame <- function(run) {
   variables <- run$plan$variables

@@ -38,6 +38,24 @@ fit_draws <- function(fit) {
   fit$draws
 }
 
+check_is_fit <- function(fit) {
+  check_given(fit, "fit", "the result of a sampler")
+  if (!inherits(fit, "ergodic_fit")) abort_argument("fit", "the result of a sampler", fit)
+}
+
+fit_variables <- function(fit) dimnames(fit_draws(fit))[[3L]]
+
+is_markov <- function(fit) !is.null(fit[["warmup"]])
+
+# Over all chains. Like the next, it takes a fit's `draws` or its `weighted`.
+count_draws <- function(draws) prod(dim(draws)[1:2])
+
+# One variable, by position, with one chain after another. It copies no other.
+draws_column <- function(draws, index) {
+  count <- count_draws(draws)
+  .subset(draws, (index - 1) * count + seq_len(count))
+}
+
 #' Fits and their methods
 #'
 #' Every sampler returns an `ergodic_fit`: a plain list, which survives [saveRDS()].
@@ -81,9 +99,11 @@ fit_draws <- function(fit) {
 #' head(as.data.frame(fit))
 #' posterior::as_draws_df(fit)
 #' @name ergodic_fit
+#' @order 1
 NULL
 
 #' @rdname ergodic_fit
+#' @order 1
 #' @export
 print.ergodic_fit <- function(x, ..., rows = 10) {
   rows <- check_count(rows, "rows", max = Inf)
@@ -137,6 +157,7 @@ format_estimate <- function(value, error) {
 }
 
 #' @rdname ergodic_fit
+#' @order 1
 #' @export
 summary.ergodic_fit <- function(object, ...) {
   if (!...length()) {
@@ -183,102 +204,4 @@ summarise_fit <- function(fit, rows = Inf) {
   figures[is.nan(figures)] <- NA
   columns <- split(figures, factor(summary_columns, summary_columns))
   list2DF(c(list(variable = dimnames(draws)[[3L]][seq_len(size[3L])]), columns))
-}
-
-#' @rdname ergodic_fit
-#' @export
-as.matrix.ergodic_fit <- function(x, ...) {
-  check_no_options(...)
-  draws <- fit_draws(x)
-  size <- dim(draws)
-  attributes(draws) <- list(
-    dim = c(size[1L] * size[2L], size[3L]), dimnames = list(NULL, dimnames(draws)[[3L]])
-  )
-  draws
-}
-
-#' @rdname ergodic_fit
-#' @export
-as.array.ergodic_fit <- function(x, ...) {
-  check_no_options(...)
-  unclass(fit_draws(x))
-}
-
-#' @rdname ergodic_fit
-#' @export
-as.data.frame.ergodic_fit <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
-  size <- dim(fit_draws(x))
-  frame <- as.data.frame(as.matrix(x))
-  frame$.chain <- rep(seq_len(size[2L]), each = size[1L])
-  frame$.iteration <- rep(seq_len(size[1L]), size[2L])
-  frame$.draw <- seq_len(nrow(frame))
-  name_rows(frame, row.names, ...)
-}
-
-# For methods of `as.data.frame()`, to which `data.frame()` passes `stringsAsFactors`.
-name_rows <- function(frame, names, ..., stringsAsFactors) { # nolint: object_name_linter.
-  check_no_options(...)
-  if (!is.null(names)) {
-    if (!is.atomic(names) || length(names) != nrow(frame) || anyNA(names) || anyDuplicated(names)) {
-      abort_argument("row.names", count_of(nrow(frame), "different name"), names)
-    }
-    rownames(frame) <- as.character(names)
-  }
-  frame
-}
-
-# Other packages' conversions take such options as `pars`. To ignore one would give every variable
-# where a few were meant.
-check_no_options <- function(...) {
-  if (...length()) {
-    abort(
-      "unused_argument", code(c(setdiff(...names(), c("", NA)), "...")[1L]), " is not used.\n",
-      "Convert the whole result, and then take the part that you want."
-    )
-  }
-}
-
-# R registers the methods below when their packages load, which ours need not wait for.
-
-#' @rawNamespace S3method(posterior::as_draws, ergodic_fit)
-as_draws.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
-  check_no_options(...)
-  fit_draws(x)
-}
-
-#' @exportS3Method coda::as.mcmc.list
-as.mcmc.list.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
-  size <- dim(fit_draws(x))
-  values <- as.matrix(x, ...)
-  thin <- x$thin %||% 1
-  coda::mcmc.list(lapply(seq_len(size[2L]), function(chain) {
-    rows <- (chain - 1L) * size[1L] + seq_len(size[1L])
-    coda::mcmc(values[rows, , drop = FALSE], start = (x$warmup %||% 0) + thin, thin = thin)
-  }))
-}
-
-#' @exportS3Method coda::as.mcmc
-as.mcmc.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
-  chains <- as.mcmc.list.ergodic_fit(x, ...)
-  if (length(chains) > 1L) {
-    abort("argument", "An `mcmc` object holds one chain.\nUse `coda::as.mcmc.list()`.")
-  }
-  chains[[1L]]
-}
-
-#' @rawNamespace S3method(bayesplot::rhat, ergodic_fit)
-rhat.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
-  summary_column(object, "rhat", pars, ...)
-}
-
-#' @exportS3Method bayesplot::neff_ratio
-neff_ratio.ergodic_fit <- function(object, pars = NULL, ...) { # nolint: object_name_linter.
-  summary_column(object, "ess_bulk", pars, ...) / prod(dim(object$draws)[1:2])
-}
-
-summary_column <- function(fit, column, variables, ...) {
-  check_no_options(...)
-  variables <- choose_variables(fit_variables(fit), variables, Inf)
-  table <- summarise_fit(fit)
-  structure(table[[column]], names = table$variable)[variables]
 }

@@ -56,7 +56,7 @@ gibbs <- function(updates, init = NULL, data = list(), ..., lower = NULL, upper 
   plan <- plan_chains(model, chains, draws, warmup %||% 1000, thin, chain_inits)
   walks <- Map(function(name) plan_walk(steps[[name]], name, model, plan), names(updates))
   kernel <- list(family = "gibbs", kind = "gibbs", walks = walks)
-  run_chains(model, "Gibbs sampling", kernel, plan, seed, cores, check_gibbs)
+  run_chains(model, "Gibbs sampling", kernel, plan, seed, cores)
 }
 
 #' @rdname gibbs
@@ -83,7 +83,7 @@ plan_walk <- function(step, name, model, plan) {
     return(NULL)
   }
   parameters <- model$parameters
-  places <- parameters$offsets[[name]] + seq_along(parameters$blocks[[name]])
+  places <- block_places(parameters, name)
   kind <- model$support$kinds[names(parameters$blocks) == name]
   starts <- matrix(plan$starts, parameters$size)[places, ]
   if (step$discrete && (any(starts != round(starts)) || kind != "bounds")) {
@@ -137,7 +137,7 @@ tally_gibbs <- function(fit) {
   fit
 }
 
-check_gibbs <- function(job, run = run_job(job)) {
+check_gibbs <- function(job, run) {
   model <- job$target
   routines <- job$routines
   # A derived quantity may be constant, and so may a discrete parameter whose value is certain.
@@ -150,5 +150,5 @@ check_gibbs <- function(job, run = run_job(job)) {
       routines[[name]]$is_random && all(value != round(value))
     }
   }, NA)
-  check_fit(run, "gibbs", must_move = rep(moves, lengths(start)) & continuous_variables(model))
+  check_fit(run, must_move = rep(moves, lengths(start)) & continuous_variables(model))
 }

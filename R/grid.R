@@ -60,8 +60,8 @@ grid_approx <- function(x, ..., from = NULL, to = NULL, points = NULL, draws = 4
     routines <- prepare_target(target, exact_target_routine(target))
     plan$threads <- count_threads(routines, cores, cells)
     run <- unwrap(rust_grid(routines, plan))
-    problems <- c(describe_grid_edges(run, plan, target, routines), describe_coarse_grid(run, plan))
-    log_evidence <- evidence_from(run$log_integral, target)
+    problems <- c(describe_grid_edges(run, plan, routines), describe_coarse_grid(run, plan))
+    log_evidence <- run$log_integral - log_prior_mass(target)
   })
   marginals <- Map(function(value, probability, width) {
     list2DF(list(value = value, probability = probability, density = probability / width))
@@ -131,7 +131,7 @@ by_variable <- function(values, name, default, parameters) {
   expand_bound(values, name, default, parameters)
 }
 
-describe_grid_edges <- function(run, plan, target, routines) {
+describe_grid_edges <- function(run, plan, routines) {
   is_cut <- function(axis, side) {
     marginal <- run$marginals[[axis]]
     edge <- if (side < 0) 1L else length(marginal)

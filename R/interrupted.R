@@ -7,9 +7,7 @@ interrupted_fit <- function() {
     "interrupted", "No run has been stopped after its warm-up in this session.\n",
     "Only Markov chains keep their draws; see `?interrupted_fit`."
   )
-  kernel <- fit$state$kernel
-  kind <- if (identical(kernel$family, "tempering")) "tempering" else kernel$kind
-  check_fit(fit, kind, must_move = FALSE)
+  check_fit(fit, must_move = FALSE)
 }
 
 # Rust's array has room for all of the plan's draws. Only those that were filled are touched.

@@ -12,7 +12,7 @@
 #   tally    Optional. Takes a fit, and sets the fields that come from its `chain_totals()`.
 family_of <- function(kernel) {
   switch(kernel$family %||% "density",
-    density = list(prepare = prepare_density, run = run_on_density, check = run_and_check),
+    density = list(prepare = prepare_density, run = run_on_density, check = check_on_density),
     tempering = list(
       prepare = prepare_density, run = run_ladders, check = check_ladders, tally = tally_ladders
     ),
@@ -26,21 +26,34 @@ family_of <- function(kernel) {
   )
 }
 
-run_on_density <- function(job) {
-  unwrap(rust_run_chains(job$routines, job$target$support$constraints, job$kernel, job$plan))
+# Prepares a job for `target`, which may be any family's model, and gives the checked fit that
+# `conduct` makes of it. If anything stops that, the pieces in the job's `work` become the
+# `interrupted_fit()`.
+run_chains <- function(target, method, kernel, plan, seed, cores, conduct = run_and_check) {
+  force(kernel)
+  force(plan)
+  cores <- check_cores(cores)
+  check_has_freedom(target$support)
+  # `sbc()` runs one plan on many data sets.
+  if (isTRUE(target[["only_plans"]])) {
+    return(list(target = target, kernel = kernel, plan = plan, cores = cores))
+  }
+  plan$seed <- resolve_seed(seed)
+  job <- list(method = method, kernel = kernel, plan = plan, cores = cores, work = new.env())
+  with_seed(plan$seed, conduct_job(job, target, conduct))
 }
 
-# Prepares a job for `model`, and gives what `conduct` makes of it. If anything stops that, the
-# pieces in the job's `work` become the `interrupted_fit()`. Call it inside `with_seed()`.
-conduct_job <- function(job, model, cores, conduct) {
-  job[c("target", "cores", "work")] <- list(snapshot(model), cores, new.env())
+conduct_job <- function(job, model, conduct) {
+  job$target <- snapshot(model)
   job <- family_of(job$kernel)$prepare(job, model)
-  job$plan$threads <- count_job_threads(job, job$plan$chains, cores)
+  job$plan$threads <- count_job_threads(job, job$plan$chains, job$cores)
   on.exit(if (length(job$work$pieces)) keep_interrupted(join_pieces(job$work$pieces)))
   fit <- conduct(job)
   on.exit()
   fit
 }
+
+run_and_check <- function(job) family_of(job$kernel)$check(job, run_job(job))
 
 count_job_threads <- function(job, chains, cores = NULL) {
   count_threads(job$routines, cores, chains * (job$plan$threads_a_chain %||% 1))
@@ -57,8 +70,6 @@ run_job <- function(job) {
   if (draws > first) continue_chains(fit, job, draws - first) else fit
 }
 
-is_shared_out <- function(job) job$plan$chains > 1 && uses_futures()
-
 # `fit`, with `draws` more from each of the job's chains.
 continue_chains <- function(fit, job, draws) {
   job$work$pieces <- list(fit)
@@ -70,45 +81,6 @@ continue_chains <- function(fit, job, draws) {
   joined_work(job)
 }
 
-continue_on_plan <- function(job, state, draws) {
-  sent <- job[c("method", "kernel", "plan")]
-  sent$routines <- lapply(job$routines, without_code)
-  sent$target <- unclass(job$target)[c("parameters", "support")]
-  parcel <- pack(sent)
-  parcel$contents$state <- state[!names(state) %in% c("chains", "kernel")]
-  chains <- state$chains
-  in_rounds("Sampling", draws, least = 10, function(count) {
-    parcel$contents$draws <<- count
-    fits <- on_workers(chains, continue_on_worker, parcel)
-    piece <- join_chains(fits)
-    add_piece(job, piece)
-    chains <<- piece$state$chains
-    # Otherwise the workers would start each round on code that assumes too much.
-    learned <- unlist(lapply(fits, `[[`, "general"))
-    for (name in setdiff(learned, general_routines(job))) {
-      generalise(job$routines[[name]])
-      parcel$contents$routines[[name]]$recipe$general <<- TRUE
-    }
-  })
-}
-
-continue_on_worker <- function(chains, job) {
-  with_seed(job$plan$seed, {
-    job$routines <- lapply(job$routines, with_code)
-    job$plan$threads <- count_job_threads(job, length(chains))
-    fit <- run_piece(with_draws(job, job$draws, c(list(chains = chains), job$state)))
-  })
-  fit$target <- NULL
-  fit$state <- fit$state["chains"]
-  fit$general <- general_routines(job)
-  list(fit)
-}
-
-# The names of the routines that have been compiled without assumptions.
-general_routines <- function(job) {
-  names(Filter(function(routine) isTRUE(routine$compiled$state$settings$general), job$routines))
-}
-
 add_piece <- function(job, piece) {
   force(piece)
   job$work$pieces <- c(job$work$pieces, list(piece))
@@ -118,19 +90,6 @@ joined_work <- function(job) {
   fit <- join_pieces(job$work$pieces)
   job$work$pieces <- list(fit)
   fit
-}
-
-# The job, for this many draws of each chain. With a `state`, it goes on from there.
-with_draws <- function(job, draws, state = NULL) {
-  parameters <- job$target$parameters
-  if (!is.null(state)) {
-    chains <- length(state$chains)
-    starts <- rep(job$plan$starts[seq_len(parameters$size)], chains)
-    job$plan[c("resume", "chains", "starts", "warmup")] <- list(state, chains, starts, 0)
-  }
-  job$plan$draws <- draws
-  job$plan$attributes <- draws_attributes(draws, job$plan$chains, parameters$variables)
-  job
 }
 
 # If Rust fails, the job's work gains the draws that came with the failure. That waits until R is
@@ -147,10 +106,19 @@ run_piece <- function(job) {
   new_piece(run, job)
 }
 
+# The fit of a piece. `run` comes from Rust's `run_piece()`.
 new_piece <- function(run, job) {
   kernel <- job$kernel
   kernel$family <- kernel$family %||% "density"
-  fit <- new_chain_fit(run, job$method, job$routines, snapshot(kernel), job$plan, job$target)
+  fit <- new_fit(
+    run$draws, job$method, routines_engine(job$routines),
+    acceptance = run$acceptance, undefined = run$undefined, evaluations = sum(run$evaluations),
+    divergences = run$trajectories$divergences, max_depth_hits = run$trajectories$cut_short,
+    trajectories = if (!is.null(run$trajectories)) list2DF(run$trajectories$columns),
+    tuning = report_tuning(run$state$tuning, kernel), warmup = run$warmup,
+    rescues = run$rescues, thin = job$plan$thin, seed = job$plan$seed,
+    state = c(run$state, list(kernel = snapshot(kernel))), target = job$target
+  )
   for (chain in seq_along(run$totals)) fit$state$chains[[chain]]$totals <- run$totals[[chain]]
   fit$state$shared <- run$shared
   label <- family_of(kernel)$label

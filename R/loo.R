@@ -35,7 +35,7 @@ loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
       "Remove its `sum()`, so that it returns one term for each observation."
     )
   }
-  count <- prod(size[1:2])
+  count <- count_draws(terms)
   efficiency <- if (!is.null(r_eff)) {
     check_scales(r_eff, "r_eff", size[3L])
   } else if (is_markov(x)) {

@@ -25,7 +25,7 @@
 monte_carlo <- function(n, simulate, data = list(), ..., engine = "auto", seed = NULL,
                         cores = NULL) {
   check_dots_empty(...)
-  if (missing(n)) abort("argument", "`n` is missing.\nGive the number of replications.")
+  check_given(n, "n", "the number of replications")
   n <- check_count(n, "n")
   check_function(simulate, "simulate")
   data <- check_data(data)

@@ -14,10 +14,7 @@ new_parameters <- function(init, functions, data = list(), name = "init", is_nam
     is.null(dim(init)) && has_unique_names(init) && all(names(init) %in% unlist(free))
   if (by_name) {
     blocks <- as.list(init)
-    clash <- intersect(names(blocks), names(data))
-    if (length(clash)) {
-      abort("argument", code(clash), " is in both `init` and `data`.\nRemove it from one of them.")
-    }
+    check_disjoint(blocks, data, c("init", "data"))
   } else {
     blocks <- list(init)
     names(blocks) <- c(setdiff(unlist(free), "..."), "x")[1L]
@@ -29,6 +26,11 @@ new_parameters <- function(init, functions, data = list(), name = "init", is_nam
     size = sum(sizes), offsets = cumsum(sizes) - sizes,
     variables = if (is_labelled) names(init) else if (is_named) variable_names(blocks)
   )
+}
+
+# The flat positions of a block, which is given by name or by position.
+block_places <- function(parameters, block) {
+  parameters$offsets[[block]] + seq_along(parameters$blocks[[block]])
 }
 
 check_init <- function(init, name) {
@@ -126,6 +128,16 @@ bind_parameters <- function(fn, parameters, data, label, slot = 0L) {
   args
 }
 
+# `bind_parameters()` for each of these functions that the model has. Between them they must take
+# every parameter.
+bind_model <- function(model, labels) {
+  bound <- sapply(intersect(labels, names(model)), simplify = FALSE, function(label) {
+    bind_parameters(model[[label]], model$parameters, model$data, label)
+  })
+  check_parameters_used(model$parameters, bound)
+  bound
+}
+
 takes_by_name <- function(fn, free, names) {
   # In `function(p, sd = 1)`, a parameter that happens to be called `sd` is still part of `p`.
   awaits_whole <- !all(names %in% free) && !free[1L] %in% names &&
@@ -134,14 +146,15 @@ takes_by_name <- function(fn, free, names) {
 }
 
 # R allows an argument to be missing if the function never reads it, or asks `missing()` first.
-check_arguments_filled <- function(fn, filled, label, parameter_names = NULL) {
+unfilled_arguments <- function(fn, filled) {
   unfilled <- required_arguments(fn, setdiff(names(formals_of(fn)), filled))
-  if (!length(unfilled)) {
-    return(invisible())
-  }
-  mentioned <- all.names(body(fn))
-  unfilled <- intersect(unfilled, mentioned)
-  if (length(unfilled) && !"missing" %in% mentioned) {
+  mentioned <- if (length(unfilled)) all.names(body(fn))
+  if (!"missing" %in% mentioned) intersect(unfilled, mentioned)
+}
+
+check_arguments_filled <- function(fn, filled, label, parameter_names = NULL) {
+  unfilled <- unfilled_arguments(fn, filled)
+  if (length(unfilled)) {
     abort(
       "argument", code(label), " has no value for ", code(unfilled), ".\n",
       "Give each argument by name, in `data` or in a list as `init`",
@@ -155,7 +168,7 @@ check_arguments_filled <- function(fn, filled, label, parameter_names = NULL) {
 check_parameters_used <- function(parameters, bound) {
   inputs <- inputs_of(do.call(c, unname(bound)))
   is_used <- logical(parameters$size)
-  for (input in inputs) is_used[input$offset + seq_along(input$example)] <- TRUE
+  for (input in inputs) is_used[input_places(input)] <- TRUE
   unused <- names(parameters$blocks)[!is_used[parameters$offsets + 1L]]
   if (length(unused)) {
     abort(
@@ -202,14 +215,13 @@ match_names <- function(value, parameters) {
   }
 }
 
-# A routine whose output is parameters, such as a proposal or a draw from the prior.
-parameter_valued_routine <- function(fn, args, label, parameters) {
-  routine <- new_routine(fn, args, label)
-  order <- parameter_order(routine$example_output, parameters, label)
+# For a routine whose output is parameters, such as a proposal or a draw from the prior.
+in_parameter_order <- function(routine, parameters) {
+  order <- parameter_order(routine$example_output, parameters, routine$label)
   if (is.null(order)) {
     return(routine)
   }
-  compose_routines(list(routine), label, function(call) {
+  compose_routines(list(routine), routine$label, function(call) {
     bquote(unlist(.(call), use.names = FALSE)[.(order)])
   })
 }

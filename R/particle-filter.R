@@ -118,7 +118,7 @@ update.ergodic_filter <- function(object, y, ..., data = list(), keep = NULL, se
 
 # New observations, with the columns of the `earlier` ones. A vector as long as a row is one row.
 check_later_observations <- function(y, earlier) {
-  if (missing(y)) abort("argument", "`y` is missing.\nGive the new observations.")
+  check_given(y, "y", "the new observations")
   is_row <- is.atomic(y) && is.null(dim(y)) && length(y) == ncol(earlier)
   match_columns(check_observations(if (is_row) t(y) else y), earlier)
 }
@@ -134,85 +134,6 @@ match_columns <- function(y, earlier) {
   }
   if (is_named && !identical(colnames(y), names)) y <- y[, names, drop = FALSE]
   structure(y, dimnames = list(NULL, names))
-}
-
-# The job of running on from the end of a filter, over the rows of `y`.
-following_job <- function(filter, y, data) {
-  if (!is.na(filter$collapsed_at)) {
-    abort(
-      "collapse", "This filter lost every particle at time ", format_count(filter$collapsed_at),
-      ", so it cannot go on.\nRun it again with more `particles`, or another model."
-    )
-  }
-  job <- unclass(filter)[c("model", "params", "derived", "settings", "last")]
-  data <- check_data(data)
-  job$model$data[names(data)] <- data
-  check_params(job$params, job$model, job$derived)
-  c(job, list(y = y))
-}
-
-# Runs a `job`: a `model` with its `params` and `derived`, over `y`, with these `settings`, and from
-# the `last` particles of an earlier filter if it has them. `report` may have `keep`,
-# `trajectories`, and the flags `predicts` and `simulates`.
-run_filter <- function(job, report, seed, cores) {
-  cores <- check_cores(cores)
-  given_seed <- resolve_seed(seed)
-  last <- job$last
-  # One seed given at every update must not repeat the same noise.
-  seed <- given_seed
-  if (!is.null(last)) seed <- as.integer((seed + 1000003 * last$time) %% .Machine$integer.max)
-  reported <- c(derived = job$derived, simulate = if (isTRUE(report$simulates)) job$model$simulate)
-  plan <- c(job$settings, list(
-    keep = report$keep %||% numeric(), trajectories = report$trajectories %||% 0,
-    predicts = report$predicts, seed = seed, times = nrow(job$y)
-  ))
-
-  with_seed(seed, {
-    kept <- snapshot(job[c("model", "derived")])
-    values <- c(job$params, job$model$data)
-    routines <- state_space_routines(job$model, job$y, values, plan$particles, reported, last)
-    plan <- c(plan, state_space_shapes(routines, job$y))
-    check_filter_size(plan)
-    routines <- prepare_routines(routines, plan$engine)
-    plan$threads <- count_threads(routines, cores, plan$particles %/% particles_a_thread)
-    run <- unwrap(rust_particle_filter(
-      routines, series_of(job$y, last), as.double(last$x), as.double(last$weights), plan
-    ))
-  })
-  times <- times_of(job$y, last)
-  warn_of_failed_particles(run, plan$particles, times)
-  engine <- routines_engine(routines)
-  c(run, list(plan = plan, times = times, kept = kept, engine = engine, seed = given_seed))
-}
-
-# Rust gives a thread no fewer particles than this.
-particles_a_thread <- 4096
-
-new_filter <- function(job, run) {
-  plan <- run$plan
-  is_whole <- is.na(run$collapsed_at)
-  if (is_whole && run$founders < min(10, plan$trajectories / 2)) {
-    warn(
-      "coalesced", "The trajectories all start from ", count_of(run$founders, "particle"),
-      ", so at early times they understate what is unknown.\n",
-      "Use more `particles`, or the trajectories of `pmmh()`."
-    )
-  }
-  last <- if (is_whole) {
-    list(time = max(run$times), x = shape_state(run$state, plan$state), weights = run$weights)
-  }
-  structure(
-    list(
-      log_lik = run$log_liks[length(run$log_liks)], states = states_frame(run),
-      particles = kept_particles(run$snapshots, plan, is_guided = !is.null(job$model$proposal)),
-      log_predictive = diff(c(0, run$log_liks))[seq_along(run$times)],
-      trajectories = if (is_whole) paths_array(run$trajectories, run$times, plan$variables),
-      last = last, collapsed_at = as.integer(run$collapsed_at), undefined = run$undefined,
-      engine = run$engine, model = run$kept$model, y = job$y, params = job$params,
-      derived = run$kept$derived, settings = job$settings, seed = run$seed
-    ),
-    class = "ergodic_filter"
-  )
 }
 
 filter_settings <- function(particles, resample_below, resampling) {
@@ -250,14 +171,4 @@ check_keep <- function(keep, times) {
 check_trajectories <- function(trajectories, usual, max = .Machine$integer.max) {
   if (isTRUE(trajectories) || isFALSE(trajectories)) trajectories <- usual * trajectories
   check_count(trajectories, "trajectories", 0, max)
-}
-
-# Refuses at once a filter whose particles, with their weights and copies, could not be held.
-# Without resampling no line of descent dies out, so trajectories need the whole past.
-check_filter_size <- function(plan) {
-  width <- length(plan$variables)
-  past <- if (plan$trajectories > 0 && plan$resample_below == 0) plan$times else 0
-  values <- plan$particles * (3 * width + 4 + (2 * length(plan$keep) + past) * (width + 2)) +
-    (2 * plan$trajectories + 3 * (4 + length(plan$probs))) * plan$times * width
-  check_result_size(values, "Use fewer `particles`, `trajectories` or times, or `keep` fewer.")
 }

@@ -76,7 +76,7 @@ autoplot.ergodic_fit <- function(object, ...) plot(object, ...) # nolint: object
 #' @rdname plot.ergodic_fit
 #' @export
 plot_fits <- function(fits, type = NULL, variables = NULL, ...) {
-  if (missing(fits)) abort("argument", "`fits` is missing.\nGive a named list of fits.")
+  check_given(fits, "fits", "a named list of fits")
   are_fits <- is.list(fits) && length(fits) && all(vapply(fits, inherits, NA, "ergodic_fit"))
   if (!are_fits || !has_unique_names(fits)) {
     abort_argument("fits", "a list of fits with a different name for each", fits)

@@ -3,7 +3,7 @@
 # The draws of `x` and `y` to show, with the divergent ones last so that they lie on top.
 scatter_frame <- function(fit, x, y) {
   divergent <- divergent_draws(fit)
-  rows <- c(setdiff(evenly_spaced(prod(dim(fit$draws)[1:2])), divergent), divergent)
+  rows <- c(setdiff(evenly_spaced(count_draws(fit$draws)), divergent), divergent)
   data.frame(
     x = variable_draws(fit, x)[rows], y = variable_draws(fit, y)[rows],
     divergent = rows %in% divergent

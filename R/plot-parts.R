@@ -67,8 +67,6 @@ choose_variables <- function(available, variables, usual = usual_panels) {
   first(unique(unlist(lapply(variables, called))), max(3L * usual, length(variables)))
 }
 
-fit_variables <- function(fit) dimnames(fit_draws(fit))[[3L]]
-
 choose_fit_variables <- function(fits, variables, usual = usual_panels) {
   shared <- Reduce(intersect, lapply(fits, fit_variables))
   if (!length(shared)) {
@@ -77,9 +75,9 @@ choose_fit_variables <- function(fits, variables, usual = usual_panels) {
   choose_variables(shared, variables, usual)
 }
 
-# One variable's draws, with a column for each chain. It copies no other variable.
+# One variable's draws, with a column for each chain.
 variable_draws <- function(fit, variable) {
-  values <- weighted_column(fit$draws, match(variable, fit_variables(fit)))
+  values <- draws_column(fit$draws, match(variable, fit_variables(fit)))
   matrix(values, ncol = ncol(fit$draws))
 }
 
@@ -87,7 +85,7 @@ variable_draws <- function(fit, variable) {
 variable_sample <- function(fit, variable) {
   weighted <- fit[["weighted"]]
   list(
-    values = weighted_column(weighted %||% fit$draws, match(variable, fit_variables(fit))),
+    values = draws_column(weighted %||% fit$draws, match(variable, fit_variables(fit))),
     weights = if (!is.null(weighted)) weights_of(weighted)
   )
 }
@@ -185,9 +183,8 @@ abort_plot <- function(type, lacks, mend) {
 # `...` holds what the plot has not taken, which is often an argument of base graphics.
 check_plot_options <- function(...) {
   if (...length()) {
-    name <- c(setdiff(...names(), c("", NA)), "...")[1L]
     abort(
-      "unused_argument", code(name), " is not used by this plot.\n",
+      "unused_argument", first_option(...), " is not used by this plot.\n",
       "To change its look, add to the result, as in `plot(fit) + ggplot2::labs(title = \"Mine\")`."
     )
   }

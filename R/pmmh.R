@@ -58,10 +58,7 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
   problem$support <- new_support(problem$parameters, lower, upper, constraint)
   problem$engine <- check_engine(engine %||% model$engine)
   unknowns <- problem$support$dimension
-  kernel <- proposal_kernel(
-    match_variables(proposal_sd, "proposal_sd", problem),
-    match_variables(proposal_cov, "proposal_cov", problem), proposal, unknowns
-  )
+  kernel <- proposal_kernel(proposal_sd, proposal_cov, proposal, problem)
   warmup <- warmup %||% (500 + 250 * unknowns)
   plan <- plan_chains(problem, chains, draws, warmup, thin %||% (2 * unknowns), chain_inits)
   settings <- filter_settings(particles %||% 256, resample_below, resampling)
@@ -74,7 +71,7 @@ pmmh <- function(model, y, log_prior, init = NULL, ..., params = list(), particl
     paths = ceiling(wanted / plan$chains), paths_in = plan$draws
   ))
   method <- "Particle marginal Metropolis-Hastings"
-  fit <- run_chains(problem, method, kernel, plan, seed, cores, check_pmmh)
+  fit <- run_chains(problem, method, kernel, plan, seed, cores)
   # Chains give equally many, so a few may be left over.
   if (NROW(fit$trajectories) > wanted) {
     fit$trajectories <- fit$trajectories[seq_len(wanted), , , drop = FALSE]
@@ -102,10 +99,7 @@ run_pmmh <- function(job) {
 new_pmmh_problem <- function(model, y, log_prior, init, params, proposal) {
   check_log_density(log_prior, "log_prior")
   params <- check_params(params, model, c(log_prior, Filter(is.function, as.list(proposal))))
-  clash <- intersect(names(init), names(params))
-  if (length(clash)) {
-    abort("argument", code(clash), " is in both `init` and `params`.\nRemove it from one of them.")
-  }
+  check_disjoint(init, params, c("init", "params"))
   data <- c(params, model$data)
   parameters <- new_parameters(init, c(log_prior, model_functions(model)), data)
   list(
@@ -116,14 +110,12 @@ new_pmmh_problem <- function(model, y, log_prior, init, params, proposal) {
 
 pmmh_routines <- function(problem, plan, proposal) {
   parameters <- problem$parameters
-  args <- bind_parameters(problem$log_prior, parameters, problem$data, "log_prior")
-  prior <- new_routine(problem$log_prior, args, "log_prior")
-  check_log_density_output(prior)
+  prior <- prior_routine(problem)
   if (plan$disperse) check_start_density(prior)
 
   # If the prior takes the unknowns whole, the model's functions may too, under the same name.
   unknowns <- block_inputs(parameters, slot = 2L)
-  whole <- setdiff(names(args), c(names(unknowns), names(problem$data), ""))
+  whole <- setdiff(names(prior$args), c(names(unknowns), names(problem$data), ""))
   unknowns[whole] <- list(whole_input(parameters, slot = 2L))
   values <- c(unknowns, problem$data)
   routines <- state_space_routines(problem$model, problem$y, values, plan$particles)
@@ -137,7 +129,7 @@ pmmh_routines <- function(problem, plan, proposal) {
       "Name the unknowns in `init` as the model's functions name them."
     )
   }
-  check_parameters_used(parameters, c(list(args), taken))
+  check_parameters_used(parameters, c(list(prior$args), taken))
   c(routines, list(log_prior = prior), proposal_routines(proposal, parameters, problem$data))
 }
 
@@ -160,11 +152,11 @@ label_pmmh <- function(fit, run, job) {
   fit
 }
 
-check_pmmh <- function(job, run = run_job(job)) {
+check_pmmh <- function(job, run) {
   warn_of_noisy_filter(run)
   undefined <- sum(chain_totals(run, "undefined"))
   if (undefined > 0) warn_of_undefined_weights(undefined)
-  check_fit(run, job$kernel$kind)
+  check_fit(run)
 }
 
 warn_of_noisy_filter <- function(fit) {

@@ -16,18 +16,18 @@ prepare_proposals <- function(log_density, draw, log_proposal, data, engine, see
   check_function(draw, "draw")
   check_log_density(log_proposal, "log_proposal", data)
   args <- data_for(draw, data)
-  if (length(required_arguments(draw, free_arguments(draw, data)))) {
+  unfilled <- required_arguments(draw, free_arguments(draw, data))
+  if (length(unfilled)) {
     abort(
-      "argument", "`draw` has no value for ",
-      code(required_arguments(draw, free_arguments(draw, data))), ".\nMake it return one ",
+      "argument", "`draw` has no value for ", code(unfilled), ".\nMake it return one ",
       "proposal, as in `function() runif(1)`, and give any arguments in `data`."
     )
   }
 
+  proposer <- new_routine(draw, args, "draw")
   if (is_target) {
-    proposer <- parameter_valued_routine(draw, args, "draw", target$parameters)
+    proposer <- in_parameter_order(proposer, target$parameters)
   } else {
-    proposer <- new_routine(draw, args, "draw")
     first <- check_init(proposer$example_output, "draw()")
     target <- target(log_density, first, data, engine = engine %||% "auto")
   }
@@ -47,7 +47,7 @@ prepare_proposals <- function(log_density, draw, log_proposal, data, engine, see
     threads = count_threads(routines, cores, n)
   )
   # A continuous proposal is never whole, and the prior of a discrete one cannot be integrated.
-  log_scale <- if (any(drawn$start == round(drawn$start))) 0 else evidence_from(0, target)
+  log_scale <- if (any(drawn$start == round(drawn$start))) 0 else -log_prior_mass(target)
   list(target = kept, routines = routines, plan = plan, log_scale = log_scale)
 }
 
@@ -60,7 +60,7 @@ weigh_proposals <- function(job, n, seed = job$plan$seed) {
 }
 
 check_draw_count <- function(n) {
-  if (missing(n)) abort("argument", "`n` is missing.\nGive the number of draws.")
+  check_given(n, "n", "the number of draws")
   check_count(n, "n")
 }
 

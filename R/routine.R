@@ -20,6 +20,9 @@ new_input <- function(example, slot = 0L, offset = 0L, by_row = FALSE, row_count
 
 is_input <- function(x) inherits(x, "ergodic_input")
 
+# Where an input lies in its slice. R holds such a range without writing it out.
+input_places <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
+
 # `args` are the call's arguments, named as in the call: constants, inputs, or plain lists of both.
 # `label` names the function in messages and tracebacks. The function runs once, on the examples,
 # to give `example_output`, and to see whether it `is_slow` or `is_random` there.
@@ -86,6 +89,19 @@ evaluate_routine <- function(routine, values = NULL) {
   eval(routine$call, routine$frame)
 }
 
+# R's own flat result for a routine of one input slice, at a flat `point`.
+evaluate_at <- function(routine, point) {
+  values <- lapply(routine$args, fill_inputs, function(input) {
+    replace(input$example, TRUE, point[input_places(input)])
+  })
+  as.double(unlist(evaluate_routine(routine, values)))
+}
+
+# The same for a point of our own choosing, where a failure gives `NaN`.
+value_in_r <- function(routine, point) {
+  tryCatch(suppressWarnings(evaluate_at(routine, point)), error = function(error) NaN)
+}
+
 # One routine from several. `combine` takes their calls and returns the body of the new function.
 compose_routines <- function(routines, label, combine, example_output = NULL) {
   scope <- new.env(parent = baseenv())
@@ -112,6 +128,8 @@ compose_routines <- function(routines, label, combine, example_output = NULL) {
   for (flag in c("is_slow", "is_random")) composed[[flag]] <- any(vapply(routines, `[[`, NA, flag))
   composed
 }
+
+output_length <- function(routine) length(unlist(routine$example_output, use.names = FALSE))
 
 # Checks that the example output is numbers, `length` of them if that is given, and returns them
 # flat. `mend` ends the message about a wrong length.
@@ -170,6 +188,12 @@ prepare_routines <- function(routines, engine, gradient = character()) {
     )
   }
   routines
+}
+
+# The prepared routine, or `NULL` if it does not compile.
+prepare_if_compiles <- function(routine, engine, gradient = FALSE) {
+  routine$compiled <- compile_routine(routine, engine, gradient)
+  if (is.null(routine$compiled$obstacle)) c(routine, engine = routine$compiled$engine)
 }
 
 # What a fit reports: the slowest engine that any of its prepared routines ran on.

@@ -17,12 +17,10 @@ prepare_rows <- function(routines, engine, calls, point) {
 }
 
 compile_loop <- function(routine, engine, point) {
-  if (routine$is_slow || length(unlist(routine$example_output)) > 16L) {
+  if (routine$is_slow || output_length(routine) > 16L) {
     return(NULL)
   }
-  loop <- loop_routine(routine, point)
-  loop$compiled <- compile_routine(loop, engine)
-  if (is.null(loop$compiled$obstacle)) c(loop, engine = loop$compiled$engine, is_loop = TRUE)
+  prepare_if_compiles(c(loop_routine(routine, point), is_loop = TRUE), engine)
 }
 
 # A routine that takes a matrix with a row for each point, and gives one with a row for each result.
@@ -43,7 +41,7 @@ loop_routine <- function(routine, point) {
       call[[index + 1L]] <- if (is_input(arg)) filled else as.call(c(quote(list), filled))
     }
   }
-  width <- length(unlist(routine$example_output))
+  width <- output_length(routine)
   scope$.abort <- abort
   changed <- paste0(
     code(routine$label), " returned another length during the run, where ", count_of(width),

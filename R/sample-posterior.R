@@ -61,7 +61,7 @@ sample_until_sound <- function(job) {
   repeat {
     fit <- if (is.null(job$pilot)) with_search(run_job(job), job) else temper(job, job$pilot)
     job$spent <- job$spent + fit$evaluations
-    wanted <- min(adequate_ess, prod(dim(fit$draws)[1:2]) / 4)
+    wanted <- min(adequate_ess, count_draws(fit$draws) / 4)
     found <- examine_fit(fit, wanted)
     mended <- if (is_judged(fit)) mend_job(job, fit, found, wanted)
     if (is.null(mended)) break
@@ -71,8 +71,7 @@ sample_until_sound <- function(job) {
   fit$steps <- job$steps
   # Nobody asked for the evidence here, so an improper prior just leaves it NA.
   fit <- suppressWarnings(normalise_evidence(fit, job), classes = "ergodic_warning_evidence")
-  kind <- if (is.null(job$pilot)) job$kernel$kind else "tempering"
-  report_problems(fit, find_problems(fit, kind, found, continuous_variables(job$target)))
+  check_fit(fit, found = found)
 }
 
 # The job to run next, or `NULL` if `fit` is sound or nothing is left to try.
@@ -97,7 +96,7 @@ mend_kernel <- function(job, fit, found, is_short) {
     return(use_tempering(job, fit, cause))
   }
   # On a smooth density, a quarter of the draws of NUTS are effective as a rule.
-  struggles <- any(is_short, found$ess$value < prod(dim(fit$draws)[1:2]) / 4, fit$divergences > 0)
+  struggles <- any(is_short, found$ess$value < count_draws(fit$draws) / 4, fit$divergences > 0)
   mended <- if (all(job$kernel$kind == "nuts", struggles)) mend_trajectories(job, fit)
   if (all(is.null(mended), isTRUE(found$rhat$value > largest_rhat), job$lengthened > 0)) {
     job[c("plan", "lengthened")] <- list(job$short_plan, 0)

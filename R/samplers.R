@@ -60,35 +60,6 @@ mala <- function(x, ..., step_size = NULL, mass = NULL, chains = NULL, draws = 1
   run_chains(target, "Metropolis-adjusted Langevin algorithm", kernel, plan, seed, cores)
 }
 
-hamiltonian_kernel <- function(step_size, n_steps, mass, target) {
-  if (!is.null(step_size)) step_size <- check_positive(step_size, "step_size")
-  dimension <- target$support$dimension
-  kernel <- list(kind = "hamiltonian", step_size = step_size, n_steps = n_steps)
-  if (is.list(mass) && is.matrix(mass[["left"]])) {
-    return(c(kernel, check_low_rank(mass, dimension)))
-  }
-  mass <- match_variables(mass, "mass", target)
-  # Kernels take a factor of the mass's inverse.
-  factor <- if (length(dim(mass)) == 2L && nrow(mass) > 1L) {
-    t(chol(chol2inv(check_covariance(mass, "mass", dimension))))
-  } else if (!is.null(mass)) {
-    1 / sqrt(check_scales(mass, "mass", dimension))
-  }
-  c(kernel, list(factor = factor))
-}
-
-check_low_rank <- function(mass, dimension) {
-  scales <- check_scales(mass[["scales"]], "mass$scales", dimension)
-  sides <- mass[c("left", "right")]
-  fits <- function(x) {
-    is.double(x) && identical(dim(x), c(length(scales), ncol(mass$left))) && all(is.finite(x))
-  }
-  is_valid <- all(vapply(sides, fits, NA)) && ncol(mass$left) > 0 &&
-    rcond(diag(ncol(mass$left)) + crossprod(mass$right, mass$left / scales)) > 1e-14
-  if (!is_valid) abort_argument("mass", "a low-rank mass as in a fit's `tuning`", mass)
-  c(list(factor = scales), sides)
-}
-
 #' Metropolis-Hastings
 #'
 #' Samples with a normal random walk, or with a proposal of your own and its Hastings ratio. If you
@@ -123,13 +94,9 @@ mh <- function(x, ..., proposal_sd = NULL, proposal_cov = NULL, proposal = NULL,
                draws = 1000, warmup = NULL, thin = 1, chain_inits = NULL, seed = NULL,
                cores = NULL) {
   target <- as_target(x, ...)
-  dimension <- target$support$dimension
-  kernel <- proposal_kernel(
-    match_variables(proposal_sd, "proposal_sd", target),
-    match_variables(proposal_cov, "proposal_cov", target), proposal, dimension
-  )
+  kernel <- proposal_kernel(proposal_sd, proposal_cov, proposal, target)
   adapts <- kernel$kind == "random_walk" && is.null(kernel$factor)
-  warmup <- warmup %||% if (adapts) min(max(500 * dimension, 2000), 50000) else 1000
+  warmup <- warmup %||% if (adapts) min(max(500 * target$support$dimension, 2000), 50000) else 1000
   plan <- plan_chains(target, chains, draws, warmup, thin, chain_inits)
   run_chains(target, "Metropolis-Hastings", kernel, plan, seed, cores)
 }

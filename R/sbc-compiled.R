@@ -105,9 +105,7 @@ posterior_routine <- function(model, fake, gradient) {
   check_start_density(target_routine(model))
   offsets <- cumsum(lengths(fake)) - lengths(fake)
   model$data[names(fake)] <- Map(new_input, fake, 1L, offsets)
-  density <- target_routine(model)
-  density$compiled <- compile_routine(density, model$engine, gradient)
-  if (is.null(density$compiled$obstacle)) c(density, engine = density$compiled$engine)
+  prepare_if_compiles(target_routine(model), model$engine, gradient)
 }
 
 # The simulator with a flat result, which is empty unless the data have the form of its example.

@@ -121,7 +121,7 @@ rank_replications <- function(seeds, study) {
 # The `model` with fake data, and the `simulator` whose example they are. The model starts at the
 # true parameters, where its density must be positive.
 fake_model <- function(model, simulate) {
-  drawn <- new_routine(model$draw_prior, data_for(model$draw_prior, model$data), "draw_prior")
+  drawn <- bare_draw_routine(model$draw_prior, model$data)
   truth <- check_start(drawn$example_output, model$parameters, model$support, "draw_prior()")
   model <- update_target(model, list(init = truth))
   args <- bind_parameters(simulate, model$parameters, model$data, "simulate")
@@ -182,7 +182,7 @@ check_ranked_fit <- function(fit, model, max_rank) {
       "Make it return a fit of the model's variables, ", code(variables), "."
     )
   }
-  check_enough_draws(prod(dim(fit$draws)[1:2]), max_rank)
+  check_enough_draws(count_draws(fit$draws), max_rank)
 }
 
 check_enough_draws <- function(count, max_rank) {

@@ -66,7 +66,7 @@ sir_final_size <- function(n, beta, gamma = 1, population = 100, infected = 1, r
 abc_sir <- function(observed, population = 100, gamma = 1, tolerance = 10,
                     log_prior = function(beta) stats::dexp(beta, log = TRUE), ..., infected = 1,
                     recovered = 0, init = NULL, lower = 0, data = list()) {
-  if (missing(observed)) abort("argument", "`observed` is missing.\nGive the number of cases.")
+  check_given(observed, "observed", "the number of cases")
   people <- check_people(population, infected, recovered)
   at_risk <- people$population - people$recovered
   observed <- check_count(observed, "observed", people$infected, at_risk)

@@ -45,9 +45,7 @@
 smc <- function(x, ..., particles = 20000, seed = NULL, cores = NULL) {
   target <- as_target(x, ...)
   parameters <- target$parameters
-  if (target$support$dimension == 0) {
-    abort("argument", "The constraints leave nothing to sample.\nMove fixed values to `data`.")
-  }
+  check_has_freedom(target$support)
   length <- 50
   chains <- ceiling(check_count(particles, "particles", min = 10 * length) / length)
   check_result_size(6 * chains * length * (parameters$size + 1), "Use fewer `particles`.")

@@ -153,8 +153,7 @@ bind_leading <- function(fn, leading, values, label) {
     )
   }
   args <- c(structure(leading[taken], names = names[taken]), data_for(fn, values))
-  unfilled <- required_arguments(fn, setdiff(names(formals_of(fn)), names(args)))
-  unfilled <- intersect(unfilled, all.names(body(fn)))
+  unfilled <- unfilled_arguments(fn, names(args))
   if (length(unfilled)) {
     abort(
       "argument", code(label), " has no value for ", code(unfilled), ".\n",

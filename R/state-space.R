@@ -72,13 +72,8 @@ state_space <- function(initial, transition, log_lik, simulate = NULL, data = li
 }
 
 check_guide <- function(proposal) {
-  parts <- c("draw", "log_density", "log_transition")
-  if (!is.list(proposal) || !identical(sort(names(proposal)), parts)) {
-    abort_argument("proposal", paste("a list of the functions", code(parts)), proposal)
-  }
-  check_function(proposal$draw, "proposal$draw")
-  for (part in parts[-1L]) check_log_density(proposal[[part]], paste0("proposal$", part))
-  proposal
+  densities <- c("log_density", "log_transition")
+  check_proposal(proposal, densities, paste("a list of the functions", code(c("draw", densities))))
 }
 
 check_state_space <- function(model) {
@@ -96,10 +91,7 @@ model_functions <- function(model) {
 # `others` are further functions that may take `params` or the model's data.
 check_params <- function(params, model, others = NULL) {
   params <- check_data(if (is.numeric(params)) as.list(params) else params, "params")
-  clash <- intersect(names(params), names(model$data))
-  if (length(clash)) {
-    abort("argument", code(clash), " is in both `params` and `data`.\nRemove it from one of them.")
-  }
+  check_disjoint(params, model$data, c("params", "data"))
   functions <- c(model_functions(model), others)
   check_data_used(params, functions, "params")
   check_data_used(model$data, functions)
@@ -117,7 +109,7 @@ print.ergodic_state_space <- function(x, ...) {
 
 # The observations as doubles, with a row for each time.
 check_observations <- function(y) {
-  if (missing(y)) abort("argument", "`y` is missing.\nGive the observations.")
+  check_given(y, "y", "the observations")
   values <- y
   if (is.data.frame(y)) {
     values <- as.matrix(y)

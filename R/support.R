@@ -77,7 +77,7 @@ places_of <- function(parameter, parameters, name) {
       "The parameters are ", code(known), "."
     )
   }
-  parameters$offsets[[parameter]] + seq_along(parameters$blocks[[parameter]])
+  block_places(parameters, parameter)
 }
 
 recycle_bound <- function(bound, name, size) {
@@ -122,6 +122,12 @@ check_constraint_shape <- function(kind, value, name) {
   }
 }
 
+check_has_freedom <- function(support) {
+  if (support$dimension == 0) {
+    abort("argument", "The constraints leave nothing to sample.\nMove fixed values to `data`.")
+  }
+}
+
 # `values` are flat, and came from the argument `name`.
 check_in_support <- function(values, parameters, support, name) {
   is_outside <- values < support$lower | values > support$upper
@@ -133,7 +139,7 @@ check_in_support <- function(values, parameters, support, name) {
   }
   for (index in which(support$kinds != "bounds")) {
     kind <- support$kinds[index]
-    block <- values[parameters$offsets[[index]] + seq_along(parameters$blocks[[index]])]
+    block <- values[block_places(parameters, index)]
     constraint <- list(kind = kind, lower = -Inf, upper = Inf, length = as.double(length(block)))
     if (!unwrap(rust_in_support(constraint, block))) {
       abort(

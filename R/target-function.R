@@ -73,10 +73,7 @@ flatten_point <- function(at, parameters) {
 gradient_routine <- function(target, density) {
   parameters <- target$parameters
   args <- bind_parameters(target$gradient, parameters, target$data, "gradient")
-  routine <- parameter_valued_routine(target$gradient, args, "gradient", parameters)
-  at <- function(routine, point) {
-    as.double(unlist(evaluate_routine(routine, arguments_at(routine$args, point))))
-  }
+  routine <- in_parameter_order(new_routine(target$gradient, args, "gradient"), parameters)
 
   support <- target$support
   start <- parameters$start
@@ -86,11 +83,11 @@ gradient_routine <- function(target, density) {
   movable <- which(room > 0)
   checked <- movable[unique(round(seq(1, length(movable), length.out = min(length(movable), 50))))]
   for (point in list(start, start + 0.05 * room * stats::runif(length(start), 0.5, 1))) {
-    value <- at(density, point)
+    value <- evaluate_at(density, point)
     if (!is.finite(value)) next
-    given <- at(routine, point)
+    given <- evaluate_at(routine, point)
     for (index in checked) {
-      beside <- function(step) at(density, replace(point, index, point[index] + step))
+      beside <- function(step) evaluate_at(density, replace(point, index, point[index] + step))
       check_slope(given[index], value, beside, 1e-5 * room[index], parameters$variables[index])
     }
   }
@@ -110,11 +107,4 @@ check_slope <- function(given, value, beside, step, variable) {
       "Correct it, or leave it out: it is not needed."
     )
   }
-}
-
-# `args` with the flat `point` in place of their inputs.
-arguments_at <- function(args, point) {
-  lapply(args, fill_inputs, function(input) {
-    replace(input$example, TRUE, point[input$offset + seq_along(input$example)])
-  })
 }

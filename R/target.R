@@ -76,11 +76,7 @@ bayes_model <- function(log_lik, log_prior, init = NULL, draw_prior = NULL, data
     log_prior = check_log_density(log_prior, "log_prior", data)
   )
   others <- if (!is.null(draw_prior)) list(draw_prior = check_function(draw_prior, "draw_prior"))
-  if (is.null(init) && !is.null(draw_prior)) {
-    # A fixed seed, so that building a model neither uses nor moves R's stream.
-    init <- with_seed(1L, new_routine(draw_prior, data_for(draw_prior, data), "draw_prior"))
-    init <- check_init(init$example_output, "draw_prior()")
-  }
+  if (is.null(init) && !is.null(draw_prior)) init <- init_from_prior(draw_prior, data)
   new_target(densities, others, init, data, lower, upper, constraint, engine)
 }
 
@@ -99,7 +95,7 @@ target_functions <- function(target) Filter(is.function, unclass(target))
 
 # A sampler's `x` and `...` as a target.
 as_target <- function(x, ...) {
-  if (missing(x)) abort("argument", "`x` is missing.\nGive a log density function, or a target.")
+  check_given(x, "x", "a log density function, or a target")
   given <- list(...)
   names <- names(given) %||% character(length(given))
   if (!"init" %in% names) names[match("", names, 0L)] <- "init"
@@ -134,15 +130,11 @@ update_target <- function(target, given) {
 
 # The target's log density as a routine. `others` are further functions that may take the data.
 target_routine <- function(target, others = list()) {
-  functions <- target_functions(target)
-  check_data_used(target$data, c(functions, others))
-  labels <- intersect(c("log_density", "log_prior", "log_lik"), names(functions))
-  bound <- sapply(labels, simplify = FALSE, function(label) {
-    bind_parameters(functions[[label]], target$parameters, target$data, label)
-  })
-  check_parameters_used(target$parameters, bound)
+  check_data_used(target$data, c(target_functions(target), others))
+  bound <- bind_model(target, c("log_density", "log_prior", "log_lik"))
+  labels <- names(bound)
 
-  first <- new_routine(functions[[labels[1L]]], bound[[1L]], labels[1L])
+  first <- new_routine(target[[labels[1L]]], bound[[1L]], labels[1L])
   value <- check_log_density_output(first)
   if (length(labels) == 1L) {
     return(first)
@@ -161,6 +153,31 @@ target_routine <- function(target, others = list()) {
     },
     example_output = value
   )
+}
+
+# Fails before anything is compiled. Rust checks every other start.
+check_start_density <- function(density) {
+  value <- as.double(density$example_output)
+  if (!is.finite(value)) {
+    abort(
+      "start", code(density$label), " is ", value, " at the start, `init`.\n",
+      if (is.na(value)) "Check the data for missing values. ",
+      "Choose an `init` where it is finite, and give `lower` or `upper` for parameters that have ",
+      "bounds."
+    )
+  }
+}
+
+# The target's routine, for a method that takes each value of it at its word.
+exact_target_routine <- function(target) {
+  density <- target_routine(target)
+  if (density$is_random) {
+    abort(
+      "argument", code(density$label), " draws random numbers, and this method needs its exact ",
+      "value.\nUse `mh()` or `importance_sample()`."
+    )
+  }
+  density
 }
 
 # Prepares the target's routine, as `log_density`, together with `routines`.
@@ -182,7 +199,7 @@ print.ergodic_target <- function(x, ...) {
   cat(kind, " with ", count_of(parameters$size, "variable"), "\n", sep = "")
   for (index in seq_along(parameters$blocks)) {
     block <- parameters$blocks[[index]]
-    places <- parameters$offsets[[index]] + seq_along(block)
+    places <- block_places(parameters, index)
     limits <- unique(cbind(support$lower[places], support$upper[places]))
     notes <- c(
       if (length(block) > 1L) paste(dim(block) %||% length(block), collapse = " x "),

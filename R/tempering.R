@@ -54,28 +54,8 @@ tempering <- function(x, ..., kernel = "nuts", chains = NULL, draws = 1000, warm
     pilot <- run_job(pilot)
     fit <- temper(job, pilot)
     fit$evaluations <- fit$evaluations + pilot$evaluations
-    check_fit(normalise_evidence(fit, job), "tempering")
+    check_fit(normalise_evidence(fit, job))
   })
-}
-
-# About how many steps of the job's kernel go as far as one trajectory.
-count_moves <- function(job) {
-  dimension <- job$target$support$dimension
-  if (job$kernel$kind == "random_walk") {
-    2 + 2 * dimension
-  } else if (identical(job$kernel$n_steps, 1)) {
-    ceiling(2 * dimension^(1 / 3))
-  } else {
-    1
-  }
-}
-
-resize_job <- function(job, draws = job$plan$draws, warmup = job$plan$warmup,
-                       thin = job$plan$thin) {
-  attributes <- draws_attributes(draws, job$plan$chains, job$target$parameters$variables)
-  job$plan[c("draws", "warmup", "thin", "attributes")] <- list(draws, warmup, thin, attributes)
-  job$plan$stops_early <- FALSE
-  job
 }
 
 # An unchecked fit by tempering, which starts from the draws and the modes of the fit `pilot`.
@@ -108,9 +88,7 @@ run_ladders <- function(job) {
   unwrap(rust_temper(routines, constraints, job$kernel, job$plan))
 }
 
-check_ladders <- function(job, run) {
-  check_fit(normalise_evidence(survey_ladders(run, job), job), "tempering")
-}
+check_ladders <- function(job, run) check_fit(normalise_evidence(survey_ladders(run, job), job))
 
 tally_ladders <- function(fit) {
   for (field in c("acceptance", "undefined", "round_trips")) {

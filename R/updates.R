@@ -4,7 +4,7 @@
 # Checks `updates` against `init` and `data`, and gives them with `parameters` and `init`. `others`
 # are further functions that may take the data.
 new_updates <- function(updates, init, data, others = NULL, is_named = TRUE) {
-  if (missing(updates)) abort("argument", "`updates` is missing.\nGive a named list of functions.")
+  check_given(updates, "updates", "a named list of functions")
   if (!is.list(updates) || is.object(updates) || !has_unique_names(updates)) {
     abort_argument("updates", "a list of functions, each named after its parameter", updates)
   }
@@ -56,7 +56,7 @@ update_routines <- function(model, densities = character()) {
     if (name %in% densities) {
       check_log_density_output(routine)
     } else {
-      places <- block$offset + seq_len(block$size)
+      places <- block_places(parameters, name)
       start <- replace(parameters$start, places, check_update_output(routine, block))
       parameters <- restart_parameters(parameters, start)
     }

@@ -12,10 +12,10 @@ new_weighted_fit <- function(values, log_weights, variables, method, engine, see
 }
 
 # The same, for draws that already have the layout of `weighted_attributes()`.
-resampled_fit <- function(weighted, method, engine, seed, ..., size = prod(dim(weighted)[1:2])) {
+resampled_fit <- function(weighted, method, engine, seed, ..., size = count_draws(weighted)) {
   variables <- utils::head(dimnames(weighted)[[3L]], -1L)
   plan <- list(attributes = draws_attributes(size, 1, variables), seed = seed)
-  run <- unwrap(rust_resample(weighted, prod(dim(weighted)[1:2]), plan))
+  run <- unwrap(rust_resample(weighted, count_draws(weighted), plan))
   new_fit(run$draws, method, engine, weighted = weighted, ess = run$ess, seed = seed, ...)
 }
 
@@ -32,14 +32,8 @@ resample_rows <- function(weights, size) {
   c(unwrap(rust_resample(c(seq_along(weights), log(weights)), length(weights), plan))$draws)
 }
 
-# One variable of a fit's `weighted`, by position, with one chain after another.
-weighted_column <- function(weighted, index) {
-  count <- prod(dim(weighted)[1:2])
-  .subset(weighted, (index - 1) * count + seq_len(count))
-}
-
 # The weights of a fit's `weighted`, which sum to 1.
-weights_of <- function(weighted) unwrap(rust_weights(weighted, prod(dim(weighted)[1:2])))
+weights_of <- function(weighted) unwrap(rust_weights(weighted, count_draws(weighted)))
 
 # The self-normalised mean of `x`, and its standard error by the delta method. Several `chains`
 # count as that many independent units. A value of weight zero is ignored, even if it is NaN.
@@ -54,7 +48,7 @@ summarise_weighted <- function(weighted, rows = Inf) {
   weights <- weights_of(weighted)
   shown <- seq_len(min(size[3L] - 1L, rows))
   figures <- lapply(shown, function(index) {
-    weighted_figures(weighted_column(weighted, index), weights, size[2L])
+    weighted_figures(draws_column(weighted, index), weights, size[2L])
   })
   data.frame(variable = dimnames(weighted)[[3L]][shown], do.call(rbind, figures))
 }

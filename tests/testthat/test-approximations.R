@@ -140,7 +140,7 @@ test_that("an error far out in the added tails is zero density, and one nearer i
       fenced <- function(x) if (abs(x) > limit) stop("outside") else -x^2 / 2
       laplace_approx(fenced, 0.1, correct = TRUE, engine = engine, draws = 1000, seed = 1)
     }
-    expect_true(any(weighted_column(run(7)$weighted, 2) == -Inf))
+    expect_true(any(draws_column(run(7)$weighted, 2) == -Inf))
     expect_error(run(2.5), "outside")
   }
 })
