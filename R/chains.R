@@ -10,6 +10,11 @@ prepare_density <- function(job, target) {
 }
 
 run_on_density <- function(job) {
+  if (job$kernel$kind == "nuts") {
+    # A draw's row of `trajectories` is held three times over on its way to R.
+    values <- job$plan$draws * job$plan$chains * (job$target$parameters$size + 20)
+    check_result_size(values, "Keep fewer draws, with `thin` if need be.")
+  }
   unwrap(rust_run_chains(job$routines, job$target$support$constraints, job$kernel, job$plan))
 }
 

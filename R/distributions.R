@@ -57,6 +57,9 @@ check_normal <- function(mean, sigma, dimension) {
   if (length(mean) > 1L) dimension <- length(mean)
   if (!is.null(sigma)) dimension <- NROW(sigma)
   if (dimension < 1L) abort("argument", "The distribution has no dimensions.\nGive at least one.")
+  if (is.null(sigma)) {
+    check_result_size(as.double(dimension)^2, "For independent values, use `dnorm()` or `rnorm()`.")
+  }
   mean <- mean %||% 0
   if (!is_numbers(mean) || !length(mean) %in% c(1L, dimension) || !all(is.finite(mean))) {
     abort_argument("mean", count_of(dimension, "finite number"), mean)

@@ -115,6 +115,8 @@ plan_grid <- function(target, from, to, points) {
       format_count(most_cells), ".\nUse fewer `points`, or `sample_posterior()`."
     )
   }
+  # Each axis has its values and its marginals, which in one dimension outweigh the cells.
+  check_result_size(prod(points) + 5 * sum(points), "Use fewer `points`.")
   widths <- (to - from) / points
   axes <- Map(function(from, width, n) from + width * (seq_len(n) - 0.5), from, widths, points)
   list(

@@ -61,6 +61,7 @@ sbc <- function(model, simulate, ..., sampler = nuts, replications = 200, max_ra
   check_function(sampler, "sampler")
   replications <- check_count(replications, "replications", min = 10, max = 1e6)
   max_rank <- check_count(max_rank, "max_rank", min = 4)
+  check_result_size(3 * replications * model$parameters$size, "Use fewer `replications`.")
   study <- list(model = model, simulate = simulate, sampler = sampler, settings = list(...))
   study$ranker <- list(
     max_rank = max_rank, least_ess = max_rank, must_move = as.double(continuous_variables(model)),

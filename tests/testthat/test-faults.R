@@ -171,6 +171,16 @@ test_that("sizes that would exhaust memory are refused", {
   expect_abort(check_result_size(ps::ps_system_memory()$total / 8, "Ask for less."), "memory")
 })
 
+test_that("what is held beside the draws counts towards the limit on memory", {
+  withr::local_options(ergodic.memory = 1e8)
+  expect_abort(nuts(standard_normal, 0, draws = 1e6), "memory", "fewer draws")
+  expect_abort(grid_approx(standard_normal, from = -5, to = 5, points = 1e7), "memory", "`points`")
+  expect_abort(dmvnormal(numeric(5000)), "memory", "`dnorm()`")
+  expect_abort(rmvnormal(1, mean = numeric(5000)), "memory", "`rnorm()`")
+  wide <- bayes_model(function(x, y) 0, standard_normal, draw_prior = function() rnorm(100))
+  expect_abort(sbc(wide, function(x) list(y = 0), replications = 1e6), "memory", "`replications`")
+})
+
 test_that("`%` and `{}` in names and code survive every message", {
   odd <- function(`100%s {x}`) -`100%s {x}`^2 # nolint: object_name_linter.
   start <- list(`100%s {x}` = 0)
