@@ -19,9 +19,8 @@ log_prior_mass <- function(target) {
   }
   ends <- cbind(support$lower, support$upper) - start
 
-  can_integrate <- length(start) <= most_variables && all(support$kinds == "bounds") &&
-    is.finite(peak) && is_separable(change, ends)
-  if (can_integrate) {
+  is_plain <- all(length(start) <= most_variables, support$kinds == "bounds", is.finite(peak))
+  if (is_plain && is_separable(change, ends)) {
     masses <- vapply(seq_along(start), function(index) {
       along <- function(steps) vapply(steps, change, 0, index = index)
       log_mass_along(along, ends[index, ], -start[index])
@@ -29,6 +28,12 @@ log_prior_mass <- function(target) {
     total <- peak + sum(masses)
     return(if (!is.finite(total)) NA_real_ else if (abs(total) < 1e-3) 0 else total)
   }
+  if (is_cut_short(target, change, ends)) NA_real_ else 0
+}
+
+# Whether the prior is still positive beyond a bound, or with an ordered parameter reversed.
+is_cut_short <- function(target, change, ends) {
+  start <- target$parameters$start
   is_cut <- function(index) {
     beyond <- (1 + 1e-6) * ends[index, is.finite(ends[index, ])]
     any(is.finite(vapply(beyond, change, 0, index = index)))
@@ -37,8 +42,8 @@ log_prior_mass <- function(target) {
     index <- block_places(target$parameters, block)
     length(index) > 1L && is.finite(change(index, rev(start[index]) - start[index]))
   }
-  ordered <- which(support$kinds %in% c("ordered", "positive_ordered"))
-  if (length(c(Find(is_cut, seq_along(start)), Find(is_sorted, ordered)))) NA_real_ else 0
+  ordered <- which(target$support$kinds %in% c("ordered", "positive_ordered"))
+  length(c(Find(is_cut, seq_along(start)), Find(is_sorted, ordered))) > 0L
 }
 
 # Whether moving all the variables changes the log prior by the sum of moving each, so that its
