@@ -110,15 +110,14 @@ print.ergodic_fit <- function(x, ..., rows = 10) {
   draws <- fit_draws(x)
   size <- dim(draws)
   engine <- c(native = "as machine code", interpreter = "on the interpreter", R = "in R")
+  undefined <- sum(x[["undefined"]], x[["undefined_distances"]])
   cat(
     x$method, ", run ", engine[[x$engine]], "\n",
     if (size[2L] > 1L) c(count_of(size[2L], "chain"), " of "), count_of(size[1L], "draw"),
     if (isTRUE(x$thin > 1)) c(", one in every ", format_count(x$thin)),
     if (isTRUE(x$warmup > 0)) c(", after ", format_count(x$warmup), " of warm-up"),
     if (length(x$acceptance)) c("; acceptance ", format(mean(x$acceptance), digits = 3)), "\n",
-    if (sum(x$undefined) > 0) {
-      c(count_of(sum(x$undefined), "proposal"), " gave NaN and counted as rejected\n")
-    },
+    if (undefined > 0) c(count_of(undefined, "proposal"), " gave NaN and counted as rejected\n"),
     "\n",
     sep = ""
   )
