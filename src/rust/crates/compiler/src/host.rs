@@ -68,6 +68,13 @@ pub struct Scope {
     pub hidden: Vec<Name>,
 }
 
+impl Scope {
+    /// A scope with no variables of its own.
+    pub fn within(parent: Object) -> Scope {
+        Scope { parent, constants: Vec::new(), hidden: Vec::new() }
+    }
+}
+
 /// How an evaluation by R went.
 #[derive(Debug)]
 pub enum Outcome {

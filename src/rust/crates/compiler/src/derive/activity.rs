@@ -3,7 +3,6 @@
 
 use ergodic_math::Function;
 
-use crate::ir::any_stmt;
 use crate::ir::{Buf, Graph, Node, Op, Program, Routine, Stmt, Storage, Type, Unary, Var};
 
 pub struct Activity<'a> {
@@ -103,7 +102,7 @@ impl<'a> Activity<'a> {
             stmt.for_each_def(|var| active |= self.has(var));
             active
         };
-        !matches!(stmt, Stmt::Probe { .. }) && any_stmt(std::slice::from_ref(stmt), &itself)
+        !matches!(stmt, Stmt::Probe { .. }) && stmt.any(&itself)
     }
 }
 

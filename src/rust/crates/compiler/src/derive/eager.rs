@@ -66,7 +66,7 @@ impl<'a> Deriver<'a> {
                 }
                 _ if !self.activity.touches(stmt) => {}
                 _ => {
-                    walk(std::slice::from_ref(stmt), &mut |inner| {
+                    stmt.walk(&mut |inner| {
                         inner.for_each_use(self.source, |var| passed.push((var, None)));
                     });
                     let Stmt::Loop(repeat) = stmt else {
@@ -195,9 +195,8 @@ impl<'a> Deriver<'a> {
         let test = self.rewriter.var(branch.test);
         let (outs, terms) = self.both_arms(test, |deriver, taken| {
             let seeds = deriver.seed_arm(branch, taken, seeds);
-            let found = deriver.sweep(if taken { &branch.then } else { &branch.otherwise }, seeds);
-            let arms = branch.phis.iter().map(|phi| if taken { phi.then } else { phi.otherwise });
-            (arms.map(|arm| deriver.rewriter.var(arm)).collect(), found)
+            let found = deriver.sweep(branch.arm(taken), seeds);
+            (branch.results(taken).map(|arm| deriver.rewriter.var(arm)).collect(), found)
         });
         branch.phis.iter().zip(outs).for_each(|(phi, out)| self.rewriter.bind(phi.out, out));
         terms

@@ -4,10 +4,9 @@
 use super::shadow::{new_cell, read_cell, reset_cell, write_cell};
 use super::{Deriver, LastWrites};
 use crate::ir::{
-    Block, Buf, Builder, Facts, If, Loop, Op, Plain, Scalar, Stmt, Storage, Type, Var,
+    Block, Buf, Builder, Facts, If, Loop, Op, Plain, Scalar, Stmt, Storage, Type, UNBOUNDED, Var,
+    size, walk,
 };
-use crate::ir::{UNBOUNDED, size, walk};
-use crate::optimise::is_costly;
 
 /// A value that takes more operations than this to compute again is saved.
 const MAX_RECOMPUTED: u32 = 6;
@@ -119,11 +118,7 @@ impl<'a> Deriver<'a> {
         }
         self.rewriter.replay(&mut Plain, stmt);
         self.save_factor(stmt);
-        let sized = match *stmt {
-            Stmt::Grow { buf, len } => Some((buf, len)),
-            _ => stmt.allocates(),
-        };
-        if let Some((buf, len)) = sized {
+        if let Some((buf, len)) = stmt.sizes() {
             let len = self.rewriter.var(len);
             self.shadows.resize(buf, len, &mut self.rewriter.builder);
         }
@@ -154,7 +149,7 @@ impl<'a> Deriver<'a> {
         }
         // Index arithmetic is always redone, so that the vectoriser can see through it.
         let cost = 1 + op.operands().map(|operand| self.costs[operand.at()]).sum::<u32>();
-        let save = is_float && (is_costly(op) || cost > MAX_RECOMPUTED);
+        let save = is_float && (op.is_costly() || cost > MAX_RECOMPUTED);
         self.costs[var.at()] = if save || !is_float { 0 } else { cost };
         save
     }
@@ -164,9 +159,8 @@ impl<'a> Deriver<'a> {
         let outer = std::mem::take(&mut frame.exports);
         let [(then, firsts, kept), (otherwise, seconds, others)] = [true, false].map(|taken| {
             self.rewriter.builder.open_block(Block::new());
-            self.run_block(if taken { &branch.then } else { &branch.otherwise }, frame);
-            let arms = branch.phis.iter().map(|phi| if taken { phi.then } else { phi.otherwise });
-            let arms: Vec<_> = arms.map(|arm| self.rewriter.var(arm)).collect();
+            self.run_block(branch.arm(taken), frame);
+            let arms: Vec<_> = branch.results(taken).map(|arm| self.rewriter.var(arm)).collect();
             (self.rewriter.builder.close_block(), arms, std::mem::take(&mut frame.exports))
         });
         let builder = &mut self.rewriter.builder;
@@ -240,23 +234,18 @@ impl<'a> Deriver<'a> {
             frame.tapes.drain(..).for_each(|(buf, len)| builder.push(Stmt::New { buf, len }));
             frame.cells.drain(..).for_each(|cell| reset_cell(builder, cell));
         }
-        append(builder, head);
+        builder.splice(head);
         if growing && trips.is_none() {
             let len = builder.add(start, count);
             tapes.into_iter().for_each(|buf| builder.push(Stmt::Grow { buf, len }));
         }
-        append(builder, body);
+        builder.splice(body);
         if let Layout::Running(cell) = layout {
             let made = builder.max(trips.unwrap_or(count), zero);
             let end = builder.add(start, made);
             write_cell(builder, cell, end);
         }
     }
-}
-
-fn append(builder: &mut Builder, block: Block) {
-    builder.open_block(block);
-    builder.merge_block();
 }
 
 /// Stores the variable on a new tape.

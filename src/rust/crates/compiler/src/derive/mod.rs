@@ -41,7 +41,7 @@ pub fn gradient(program: &Program, parameters: usize, with_value: bool) -> Progr
 }
 
 /// As [`gradient`], before optimisation.
-pub fn differentiate(source: &Program, parameters: usize, with_value: bool) -> Program {
+fn differentiate(source: &Program, parameters: usize, with_value: bool) -> Program {
     let mut rewriter = Rewriter::new(source);
     let gradient = rewriter.builder.buffer(Storage::Gradient, Facts::UNKNOWN);
     let activity = Activity::of(source);

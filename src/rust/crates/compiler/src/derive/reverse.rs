@@ -141,8 +141,7 @@ impl<'a> Deriver<'a> {
         let test = self.rewriter.var(branch.test);
         let (_, terms) = self.both_arms(test, |deriver, taken| {
             let mut inside = deriver.seed_arm(branch, taken, &outs);
-            let block = if taken { &branch.then } else { &branch.otherwise };
-            deriver.reverse_block(block, place, &mut inside);
+            deriver.reverse_block(branch.arm(taken), place, &mut inside);
             (Vec::new(), inside)
         });
         adjoints.extend(terms, &mut self.rewriter.builder);
@@ -156,9 +155,9 @@ impl<'a> Deriver<'a> {
         outs: &[Option<Adjoint>],
     ) -> Adjoints {
         let mut seeds = Adjoints::default();
-        for (phi, out) in branch.phis.iter().zip(outs) {
+        for (result, out) in branch.results(taken).zip(outs) {
             if let Some(adjoint) = *out {
-                self.credit(if taken { phi.then } else { phi.otherwise }, adjoint, &mut seeds);
+                self.credit(result, adjoint, &mut seeds);
             }
         }
         seeds

@@ -121,11 +121,7 @@ fn survey<'a>(
     let mut opened = Vec::new();
     for stmt in block {
         *position += 1;
-        let sized = match *stmt {
-            Stmt::Grow { buf, len } => Some((buf, len)),
-            _ => stmt.allocates(),
-        };
-        if let Some((buf, len)) = sized {
+        if let Some((buf, len)) = stmt.sizes() {
             let (usage, len) = (&mut usages[buf.at()], source.facts(len));
             usage.sizings += 1;
             usage.sized_in_loop |= !loops.is_empty();

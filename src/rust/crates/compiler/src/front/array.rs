@@ -68,18 +68,17 @@ impl Context<'_> {
 
     /// `len` elements from the Float `from`, in steps of `by`.
     pub fn sequence(&mut self, mode: Mode, from: Var, by: i64, len: Var) -> Array {
-        let array = Array::new(mode, len, Data::Sequence { from, by });
-        match self.elements(&array) {
-            Some(vars) => self.vector(mode, vars),
-            None => array,
-        }
+        self.in_scalars_if_short(Array::new(mode, len, Data::Sequence { from, by }))
     }
 
     /// The first `len` elements of a buffer that nothing will write to again.
     pub fn buffered(&mut self, mode: Mode, buf: Buf, len: Var) -> Array {
-        let array = Array::new(mode, len, Data::Buffer(buf));
+        self.in_scalars_if_short(Array::new(mode, len, Data::Buffer(buf)))
+    }
+
+    fn in_scalars_if_short(&mut self, array: Array) -> Array {
         match self.elements(&array) {
-            Some(vars) => self.vector(mode, vars),
+            Some(vars) => self.vector(array.mode, vars),
             None => array,
         }
     }
@@ -89,9 +88,14 @@ impl Context<'_> {
         self.as_int(count).map(|count| count.max(0) as usize)
     }
 
+    /// A count that is known at compile time, and is at most `limit`.
+    pub fn at_most(&self, count: Var, limit: usize) -> Option<usize> {
+        self.known(count).filter(|&count| count <= limit)
+    }
+
     /// A count that is known at compile time, and is at most [`SHORT`].
     pub fn short(&self, count: Var) -> Option<usize> {
-        self.known(count).filter(|&count| count <= SHORT)
+        self.at_most(count, SHORT)
     }
 
     pub fn is_scalar(&self, array: &Array) -> bool {
@@ -178,7 +182,7 @@ impl Context<'_> {
                 vars.iter().fold(Facts::NONE, |all, &var| all.join(self.facts(var)))
             }
             &Data::Sequence { from, by } => {
-                let steps = Facts::whole(0.0, (self.facts(array.len).hi - 1.0).max(0.0));
+                let steps = Facts::below(self.facts(array.len));
                 self.facts(from).plus(steps.times(Facts::of(by as f64)))
             }
             Data::Buffer(_) | Data::Host(_) => {
@@ -246,6 +250,18 @@ impl Context<'_> {
         });
     }
 
+    /// The Ints below `count`.
+    pub fn indices(&mut self, count: usize) -> Vec<Var> {
+        (0..count).map(|at| self.int(at as i64)).collect()
+    }
+
+    /// As `each`, and never unrolled.
+    pub fn rolled(&mut self, count: Var, step: impl FnOnce(&mut Self, Var)) {
+        let index = self.open_loop(count, false);
+        step(self, index);
+        self.close_loop(&[], None);
+    }
+
     /// The sum of `term(i)` for each `i` below `count`.
     pub fn sum_over(&mut self, count: Var, mut term: impl FnMut(&mut Self, Var) -> Var) -> Var {
         let zero = self.float(0.0);
@@ -277,11 +293,12 @@ impl Context<'_> {
         let Some(count) = self.short(len) else {
             return Array::new(mode, len, Data::Buffer(self.fill(len, element)));
         };
-        let vars = (0..count).map(|at| {
-            let index = self.int(at as i64);
-            element(self, index)
-        });
-        let vars = vars.collect();
+        let vars = (0..count)
+            .map(|at| {
+                let index = self.int(at as i64);
+                element(self, index)
+            })
+            .collect();
         self.vector(mode, vars)
     }
 
@@ -310,16 +327,14 @@ impl Context<'_> {
         step: &mut dyn FnMut(&mut Self, &[Var]),
     ) {
         let Some((&extent, inner)) = dim.split_last() else { return step(self, indices) };
-        let mut body = |cx: &mut Self, index| {
+        let body = |cx: &mut Self, index| {
             indices[inner.len()] = index;
             cx.each_cell_from(inner, unrolled, indices, step);
         };
         if unrolled[inner.len()] {
             self.each(extent, body);
         } else {
-            let index = self.open_loop(extent, false);
-            body(self, index);
-            self.close_loop(&[], None);
+            self.rolled(extent, body);
         }
     }
 

@@ -3,11 +3,13 @@
 //! The IR has no jumps. An exit sets its function's status, which is a variable like any other,
 //! and what follows runs in a branch on that status.
 
-use super::form::{Form, Packed};
+use super::form::Form;
+use super::packing::Packed;
 use super::scope::{Cell, Change, Mark};
 use super::{Context, Failure, Obstacle, OneOf, Res, Stop, Value};
 use crate::host::Mode;
 use crate::ir::{Block, Op, Stmt, Unary, Var};
+use crate::syntax::Arg;
 
 /// Why a function's code is being skipped, if it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,13 @@ pub enum Status {
     Next,
     Break,
     Return,
+}
+
+impl Status {
+    /// What the status variable holds.
+    fn code(self) -> f64 {
+        f64::from(self as u8)
+    }
 }
 
 /// A function call that is being compiled.
@@ -56,7 +65,7 @@ impl Context<'_> {
     }
 
     pub fn status_code(&mut self, status: Status) -> Var {
-        self.float(f64::from(status as u8))
+        self.float(status.code())
     }
 
     pub fn exit(&mut self, status: Status) -> Value {
@@ -98,7 +107,9 @@ impl Context<'_> {
         match self.op(status) {
             _ if self.user_loops == 0 => true,
             Op::Select(_, a, b) => self.exits_are_returns(a) && self.exits_are_returns(b),
-            _ => matches!(self.as_float(status), Some(0.0 | 3.0)),
+            _ => [Status::Running, Status::Return]
+                .iter()
+                .any(|it| self.as_float(status) == Some(it.code())),
         }
     }
 
@@ -184,12 +195,6 @@ impl Context<'_> {
             value,
             has_returned,
         }))
-    }
-
-    /// Appends a closed block to the current one.
-    pub fn splice(&mut self, block: Block) {
-        self.open_block(block);
-        self.merge_block();
     }
 
     /// Runs a block that ends in an error, if `test` holds.
@@ -316,6 +321,22 @@ impl Context<'_> {
             Value::Lost(reason) => Err(self.obstacle(reason)),
             _ => f(self, value),
         }
+    }
+
+    /// Compiles `again` for each kind of the first argument that has several, if one has.
+    pub fn split_arguments(
+        &mut self,
+        args: &[Arg<Value>],
+        mut again: impl FnMut(&mut Self, Vec<Arg<Value>>) -> Res<Value>,
+    ) -> Option<Res<Value>> {
+        args.iter().enumerate().find_map(|(at, arg)| {
+            let Value::OneOf(one) = &arg.value else { return None };
+            Some(self.split(one, |cx, option| {
+                let mut args = args.to_vec();
+                args[at].value = option;
+                again(cx, args)
+            }))
+        })
     }
 
     /// Whether any variable that existed at the mark has been assigned since.

@@ -78,11 +78,21 @@ impl Context<'_> {
         if self.stack_base.abs_diff(stack_address()) > MAX_STACK_BYTES {
             return Err(self.effect("its calls are nested too deeply"));
         }
-        let function = match &call.function {
-            Expr::Symbol(name) => self.lookup(name, env, true)?,
-            expr => self.operand(expr, env)?,
-        };
+        let function = self.callee(call, env)?;
         self.for_each_function(function, |cx, function| cx.call_with_syntax(function, call, env))
+    }
+
+    /// The function that a call names or computes.
+    pub fn callee(&mut self, call: &Call, env: Env) -> Res<Value> {
+        match &call.function {
+            Expr::Symbol(name) => self.lookup(name, env, true),
+            expr => self.operand(expr, env),
+        }
+    }
+
+    /// As `match.fun()`: the function that a constant string names, and anything else as it is.
+    pub fn match_function(&mut self, value: &Value, env: Env) -> Res<Value> {
+        self.constant_text(value).map_or(Ok(value.clone()), |name| self.lookup(&name, env, true))
     }
 
     fn for_each_function(
@@ -172,13 +182,10 @@ impl Context<'_> {
 
     /// Calls a function, or the function that a string names, as `match.fun()` allows.
     pub fn call_value(&mut self, function: &Value, args: &[Arg<Value>], env: Env) -> Res<Value> {
-        let function = match self.constant_text(function) {
-            Some(name) => self.lookup(&name, env, true)?,
-            None if matches!(function, Value::Array(_)) => {
-                return Err(self.obstacle("the name of the function is only known at run time"));
-            }
-            None => function.clone(),
-        };
+        let function = self.match_function(function, env)?;
+        if matches!(function, Value::Array(_)) {
+            return Err(self.obstacle("the name of the function is only known at run time"));
+        }
         self.for_each_function(function, |cx, function| cx.apply(function, args.to_vec(), env))
     }
 
@@ -196,15 +203,9 @@ impl Context<'_> {
             }
             (FunctionKind::Defined(definition), Some(object)) => {
                 let args = self.evaluate_all(&args)?;
-                for (at, arg) in args.iter().enumerate() {
-                    // As for a builtin, each kind of argument gets its own code.
-                    if let Value::OneOf(one) = &arg.value {
-                        return self.split(one, |cx, option| {
-                            let mut args = args.clone();
-                            args[at].value = option;
-                            cx.apply(function, args, env)
-                        });
-                    }
+                let again = |cx: &mut Self, args| cx.apply(function, args, env);
+                if let Some(result) = self.split_arguments(&args, again) {
+                    return result;
                 }
                 // Constant arguments do not make a constant of a random draw.
                 match self.fold_values(object, &args, env, true) {

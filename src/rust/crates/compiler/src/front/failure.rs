@@ -107,6 +107,11 @@ impl Context<'_> {
         if self.decided(ok) == Some(false) { Err(Stop::Failed) } else { Ok(()) }
     }
 
+    pub fn insist_equal(&mut self, a: Var, b: Var, message: &str) -> Res<()> {
+        let are_equal = self.eq(a, b);
+        self.insist(are_equal, message)
+    }
+
     pub fn fail<T>(&mut self, message: &str) -> Res<T> {
         self.fail_with(Failure::Message { message: message.into(), call: self.call }, Vec::new())
     }

@@ -60,11 +60,8 @@ impl Context<'_> {
         args: &[Arg<Value>],
         env: Env,
     ) -> Option<Res<Value>> {
-        let function = match &call.function {
-            Expr::Symbol(name) => self.lookup(name, env, true),
-            expr => self.operand(expr, env),
-        };
-        let function = self.export(&function.ok()?)?;
+        let function = self.callee(call, env).ok()?;
+        let function = self.export(&function)?;
         self.fold_values(function, args, env, false)
     }
 
@@ -132,8 +129,7 @@ impl Context<'_> {
         env: Env,
         varying: &mut Vec<(Name, Value)>,
     ) -> Option<Scope> {
-        let mut scope =
-            Scope { parent: self.store.host_env(env), constants: Vec::new(), hidden: Vec::new() };
+        let mut scope = Scope::within(self.store.host_env(env));
         let mut seen: Vec<Name> = Vec::new();
         for frame in self.store.chain(env).collect::<Vec<_>>() {
             // A loop must know of these reads, in case a later iteration finds a variable here.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::branch::Activation;
 use super::fold::Enumerated;
 use super::scope::Env;
-use super::{Array, Class, Context, Data, Failure, List, Names, Obstacle, Res, Stop, Value};
+use super::{Array, Context, Data, Failure, List, Names, Obstacle, Res, Stop, Value};
 use crate::host::{Host, Mode, Object};
 use crate::ir::{Buf, Facts, Op, Program, Storage, Var};
 use crate::syntax::Arg;
@@ -169,9 +169,7 @@ impl Context<'_> {
         while let Some(value) = pending.pop() {
             match value {
                 Value::List(list) => pending.extend(list.items.iter().rev().cloned()),
-                Value::Array(array) if matches!(array.attrs.class, Class::Stack) => {
-                    found.push(array)
-                }
+                Value::Array(array) if array.is_stack() => found.push(array),
                 Value::OneOf(one) => {
                     return self.split(&one, |cx, option| {
                         let pending = pending.iter().cloned().chain([option]).collect();

@@ -3,7 +3,8 @@
 
 use super::array::SHORT;
 use super::branch::Status;
-use super::form::{Form, Growth, Packed};
+use super::form::{Form, Growth};
+use super::packing::Packed;
 use super::scope::{Cell, Change, Mark};
 use super::{Context, Res, Stop, Value};
 use crate::ir::{Block, UNBOUNDED, Var};

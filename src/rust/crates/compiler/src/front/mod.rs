@@ -16,6 +16,7 @@ mod interface;
 mod loops;
 mod matching;
 mod operand;
+mod packing;
 mod scope;
 mod value;
 

@@ -22,6 +22,14 @@ impl Context<'_> {
         }
     }
 
+    /// As `atomic`, where a factor stands for its labels.
+    pub fn atomic_or_labels(&mut self, value: &Value) -> Res<Rc<Array>> {
+        match value {
+            Value::Array(factor) if factor.is_factor() => Ok(Rc::new(self.labels(factor))),
+            _ => self.atomic(value),
+        }
+    }
+
     /// As `atomic`, for numbers and logicals.
     pub fn numeric(&mut self, value: &Value) -> Res<Rc<Array>> {
         let array = self.atomic(value)?;
@@ -35,8 +43,7 @@ impl Context<'_> {
     pub fn only_number(&mut self, value: &Value, message: &str) -> Res<Var> {
         let array = self.numeric(value)?;
         let one = self.int(1);
-        let is_scalar = self.eq(array.len, one);
-        self.insist(is_scalar, message)?;
+        self.insist_equal(array.len, one, message)?;
         Ok(self.nth(&array, 0))
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Context, Res, Stop, Value};
+use super::{Context, Res, Value};
 use crate::host::{Object, Outcome};
 use crate::syntax::{Arg, Expr, Lambda, Name};
 
@@ -391,7 +391,7 @@ impl Context<'_> {
                     let early = Thunk::Early { value, depends, lazy, used: false.into() };
                     self.store.refine(cell, Value::Thunk(Rc::new(early)));
                 }
-                Ok(_) | Err(Stop::Failed | Stop::Obstacle(_)) => {
+                _ => {
                     self.abandon(mark.depth);
                     self.effects = effects;
                 }

@@ -147,6 +147,14 @@ impl Array {
         Array { mode, ..self }
     }
 
+    pub fn is_factor(&self) -> bool {
+        matches!(self.attrs.class, Class::Factor(_))
+    }
+
+    pub fn is_stack(&self) -> bool {
+        matches!(self.attrs.class, Class::Stack)
+    }
+
     /// The numbers of rows and columns, if it is a matrix.
     pub fn matrix_dim(&self) -> Option<[Var; 2]> {
         self.attrs.dim.as_slice().try_into().ok()
@@ -171,6 +179,17 @@ impl Attrs {
             dimnames.clear();
         }
         Attrs { dim, dimnames, ..Attrs::default() }
+    }
+
+    /// For `count` arrays of length `len` with these attributes, along one more dimension.
+    pub fn stacked(&self, len: Var, count: Var, names: Names) -> Attrs {
+        let (mut dim, mut dimnames) = match self.dim.len() {
+            0 => (vec![len], vec![self.names.clone()]),
+            rank => (self.dim.clone(), (0..rank).map(|axis| self.dimnames(axis)).collect()),
+        };
+        dim.push(count);
+        dimnames.push(names);
+        Attrs::shaped(dim, dimnames)
     }
 
     pub fn unclassed(&self) -> Attrs {
@@ -241,6 +260,15 @@ impl Value {
             Value::List(list) => list.class.clone(),
             _ => Class::Plain,
         }
+    }
+
+    pub fn is_stack(&self) -> bool {
+        matches!(self, Value::Array(array) if array.is_stack())
+    }
+
+    /// Whether R would call it a list, however it is held.
+    pub fn is_list(&self) -> bool {
+        matches!(self, Value::List(_)) || self.is_stack()
     }
 
     pub fn may_be_function(&self) -> bool {

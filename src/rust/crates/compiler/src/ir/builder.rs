@@ -7,8 +7,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Binary, Block, Buf, BufDef, Carry, Facts, If, Loop, Op, Phi, Program, Scalar, Site, Source,
-    Stmt, Storage, Type, Unary, Var, VarDef,
+    Block, Buf, BufDef, Carry, Facts, If, Loop, Op, Phi, Program, Scalar, Site, Source, Stmt,
+    Storage, Type, Unary, Var, VarDef,
 };
 
 /// A branch of at most this many cheap operations always runs, and its results are selected.
@@ -288,6 +288,11 @@ impl Builder {
         parent.keys.extend(keys);
     }
 
+    /// Appends a closed block to the current one.
+    pub fn splice(&mut self, block: Block) {
+        self.regions.last_mut().expect("an open block").block.extend(block);
+    }
+
     /// The number of open blocks, for [`Builder::abandon`].
     pub fn depth(&self) -> usize {
         self.regions.len()
@@ -310,13 +315,13 @@ impl Builder {
         otherwise: Block,
         pairs: &[(Var, Var)],
     ) -> Vec<Var> {
-        let region = self.regions.len() - 1;
         if let Some(taken) = self.as_bool(test) {
-            self.regions[region].block.extend(if taken { then } else { otherwise });
+            self.splice(if taken { then } else { otherwise });
             return pairs.iter().map(|pair| if taken { pair.0 } else { pair.1 }).collect();
         }
         if self.is_cheap(&then) && self.is_cheap(&otherwise) {
-            self.regions[region].block.extend(then.into_iter().chain(otherwise));
+            self.splice(then);
+            self.splice(otherwise);
             return pairs.iter().map(|&(a, b)| self.select(test, a, b)).collect();
         }
         let is_constant = |builder: &Builder, var| matches!(builder.op(var), Op::Const(_));
@@ -338,14 +343,7 @@ impl Builder {
 
     fn is_cheap(&self, block: &Block) -> bool {
         let is_cheap = |stmt: &Stmt| match *stmt {
-            Stmt::Let(var) => !matches!(
-                self.op(var),
-                Op::Call(..)
-                    | Op::Partial(..)
-                    | Op::Load(..)
-                    | Op::Unary(Unary::Sqrt, _)
-                    | Op::Binary(Binary::Div | Binary::Rem, ..)
-            ),
+            Stmt::Let(var) => !self.op(var).is_costly() && stmt.reads(self).is_none(),
             _ => false,
         };
         block.len() <= SPECULATED_OPS && block.iter().all(is_cheap)

@@ -1,5 +1,7 @@
 //! What each scalar operation means. Constant folding and the interpreter share this definition.
 
+use std::cmp::Ordering;
+
 use super::{Binary, Compare, Op, Scalar, Type, Unary, Var};
 
 /// R's `NA_real_`: a NaN whose low word is 1954.
@@ -7,6 +9,11 @@ pub const NA: f64 = f64::from_bits(0x7FF8_0000_0000_07A2);
 
 pub fn is_na(x: f64) -> bool {
     x.is_nan() && x.to_bits() as u32 == NA.to_bits() as u32
+}
+
+/// The order of [`super::Routine::Order`]: ascending, with NaN last.
+pub fn ascending(a: f64, b: f64) -> Ordering {
+    a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
 impl From<f64> for Scalar {
@@ -29,6 +36,15 @@ impl Scalar {
             Type::Float => 0.0.into(),
             Type::Int => Scalar::Int(0),
             Type::Bool => Scalar::Bool(false),
+        }
+    }
+
+    /// Undoes [`Scalar::to_f64`].
+    pub fn from_f64(x: f64, ty: Type) -> Self {
+        match ty {
+            Type::Float => x.into(),
+            Type::Int => Scalar::Int(x as i64),
+            Type::Bool => Scalar::Bool(x != 0.0),
         }
     }
 
@@ -87,6 +103,16 @@ impl Binary {
             Binary::Min if a < b || a.is_nan() => a,
             Binary::Max | Binary::Min => b,
             Binary::Rem | Binary::And | Binary::Or => unreachable!("{self:?} of floats"),
+        }
+    }
+
+    /// What leaves a running sum, product or extreme of Floats unchanged.
+    pub fn identity(self) -> f64 {
+        match self {
+            Binary::Mul => 1.0,
+            Binary::Max => f64::NEG_INFINITY,
+            Binary::Min => f64::INFINITY,
+            _ => 0.0,
         }
     }
 

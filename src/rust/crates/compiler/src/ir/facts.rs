@@ -33,6 +33,11 @@ impl Facts {
         Facts { lo, hi, nan: false, whole: false }
     }
 
+    /// Those of a 0-based index, given those of the count that it is below.
+    pub fn below(count: Facts) -> Facts {
+        Facts::whole(0.0, (count.hi - 1.0).max(0.0))
+    }
+
     pub fn of(x: f64) -> Facts {
         if x.is_nan() {
             Facts { nan: true, ..Facts::NONE }
@@ -149,7 +154,7 @@ impl Facts {
             _ if ty == Type::Bool => Facts::whole(0.0, 1.0),
             Op::Const(scalar) => Facts::of(scalar.to_f64()),
             Op::Rows => Facts::whole(1.0, MAX_LEN as f64),
-            Op::Index(count) => Facts::whole(0.0, (program.facts(count).hi - 1.0).max(0.0)),
+            Op::Index(count) => Facts::below(program.facts(count)),
             Op::Unary(op, a) => unary(op, program.facts(a)),
             Op::Binary(Binary::Mul, a, b) if a == b => {
                 let size = program.facts(a).abs();

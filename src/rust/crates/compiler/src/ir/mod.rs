@@ -27,7 +27,7 @@ mod visit;
 use std::sync::Arc;
 
 pub use builder::Builder;
-pub use eval::{NA, is_na};
+pub use eval::{NA, ascending, is_na};
 pub use facts::Facts;
 pub use graph::{Graph, Node};
 pub use linear::Linear;
@@ -151,6 +151,17 @@ impl Op {
             Op::Call(f, args) | Op::Partial(f, _, args) => (args, f.arity()),
         };
         vars.into_iter().take(count)
+    }
+
+    /// Whether it costs many times what an addition does.
+    pub fn is_costly(self) -> bool {
+        matches!(
+            self,
+            Op::Call(..)
+                | Op::Partial(..)
+                | Op::Unary(Unary::Sqrt, _)
+                | Op::Binary(Binary::Div | Binary::Rem, ..)
+        )
     }
 
     pub fn map_operands(self, mut f: impl FnMut(Var) -> Var) -> Op {
@@ -306,6 +317,18 @@ pub struct If {
     pub then: Block,
     pub otherwise: Block,
     pub phis: Vec<Phi>,
+}
+
+impl If {
+    /// The block that runs if the test is `taken`.
+    pub fn arm(&self, taken: bool) -> &Block {
+        if taken { &self.then } else { &self.otherwise }
+    }
+
+    /// What that block gives each phi.
+    pub fn results(&self, taken: bool) -> impl Iterator<Item = Var> {
+        self.phis.iter().map(move |phi| if taken { phi.then } else { phi.otherwise })
+    }
 }
 
 /// `out` is `then` or `otherwise`, by the branch that ran.

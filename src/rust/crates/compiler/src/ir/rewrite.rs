@@ -147,9 +147,8 @@ impl<'a> Rewriter<'a> {
     fn replay_branch(&mut self, pass: &mut impl Pass<'a>, branch: &'a If) {
         let test = self.var(branch.test);
         let outs = self.branch(test, |rewriter, taken| {
-            pass.block(rewriter, if taken { &branch.then } else { &branch.otherwise });
-            let arms = branch.phis.iter().map(|phi| if taken { phi.then } else { phi.otherwise });
-            arms.map(|arm| rewriter.var(arm)).collect()
+            pass.block(rewriter, branch.arm(taken));
+            branch.results(taken).map(|arm| rewriter.var(arm)).collect()
         });
         branch.phis.iter().zip(outs).for_each(|(phi, out)| self.bind(phi.out, out));
     }
@@ -180,9 +179,28 @@ impl<'a> Rewriter<'a> {
             }
             return;
         }
+        self.copy_loop(pass, repeat);
+    }
+
+    /// Emits the loop's counterpart. The pass sees its body.
+    pub fn copy_loop(&mut self, pass: &mut impl Pass<'a>, repeat: &'a Loop) {
         let carries = self.open_loop(repeat);
         pass.block(self, &repeat.body);
         self.close_loop(repeat, &carries, &[]);
+    }
+
+    /// Emits the body once, given the index and the carries. Gives the carries' next values.
+    pub fn iterate(
+        &mut self,
+        pass: &mut impl Pass<'a>,
+        repeat: &'a Loop,
+        index: Var,
+        values: &[Var],
+    ) -> Vec<Var> {
+        self.bind(repeat.index, index);
+        repeat.carries.iter().zip(values).for_each(|(carry, &value)| self.bind(carry.var, value));
+        pass.block(self, &repeat.body);
+        repeat.carries.iter().map(|carry| self.var(carry.next)).collect()
     }
 
     /// Opens the loop's counterpart. Gives the carries that it keeps: those that can change.

@@ -1,9 +1,10 @@
 //! Short names for what [`Builder::emit`] and [`Builder::push`] can do.
 
-use ergodic_math::Function;
+use ergodic_math::{Function, Standard};
 
 use super::{
-    Binary, Block, Buf, Builder, Compare, Facts, Op, Scalar, Stmt, Storage, Type, Unary, Var,
+    Binary, Block, Buf, Builder, Compare, Facts, Op, Scalar, Source, Stmt, Storage, Type, Unary,
+    Var,
 };
 
 macro_rules! shorthands {
@@ -73,6 +74,22 @@ impl Builder {
     pub fn indicator(&mut self, test: Var) -> Var {
         let (one, zero) = (self.float(1.0), self.float(0.0));
         self.select(test, one, zero)
+    }
+
+    /// The negation of a Bool that almost always holds.
+    pub fn rarely_not(&mut self, usual: Var) -> Var {
+        let unusual = self.not(usual);
+        self.rare(unusual)
+    }
+
+    /// A standard draw, for which R advances its stream only if the Bool `is_used`.
+    pub fn standard_draw(&mut self, kind: Standard, is_used: Var) -> Var {
+        let facts = match kind {
+            Standard::Uniform => Facts::within(f64::MIN_POSITIVE, 1f64.next_down()),
+            Standard::Normal => Facts::within(-1e3, 1e3),
+            Standard::Exponential => Facts::within(f64::MIN_POSITIVE, 1e3),
+        };
+        self.draw(Source::Standard(kind), vec![is_used], facts)
     }
 
     /// A scalar of any type as a Float, which a buffer can hold.

@@ -122,13 +122,11 @@ impl Verifier<'_> {
             }
             Stmt::If(ref branch) => {
                 self.typed(branch.test, Type::Bool)?;
-                for (block, taken) in [(&branch.then, true), (&branch.otherwise, false)] {
+                for taken in [true, false] {
                     self.scoped(|verifier| {
-                        verifier.block(block)?;
-                        branch.phis.iter().try_for_each(|phi| {
-                            let arm = if taken { phi.then } else { phi.otherwise };
-                            verifier.typed(arm, program.ty(phi.out))
-                        })
+                        verifier.block(branch.arm(taken))?;
+                        let mut results = branch.results(taken).zip(&branch.phis);
+                        results.try_for_each(|(var, phi)| verifier.typed(var, program.ty(phi.out)))
                     })?;
                 }
                 branch.phis.iter().try_for_each(|phi| self.define(phi.out))

@@ -69,6 +69,16 @@ impl Buf {
 }
 
 impl Stmt {
+    /// As [`walk`], from this statement.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stmt)) {
+        walk(std::slice::from_ref(self), visit);
+    }
+
+    /// Whether `test` holds of it, or of any statement inside it.
+    pub fn any(&self, test: &impl Fn(&Stmt) -> bool) -> bool {
+        any_stmt(std::slice::from_ref(self), test)
+    }
+
     /// The blocks directly inside it.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = &Block> {
         let blocks = match self {
@@ -163,6 +173,14 @@ impl Stmt {
             | Stmt::Copy { to: buf, len, .. }
             | Stmt::Routine { out: buf, out_len: len, .. } => Some((buf, len)),
             _ => None,
+        }
+    }
+
+    /// The buffer that it makes room in, with or without its contents, and the length.
+    pub fn sizes(&self) -> Option<(Buf, Var)> {
+        match *self {
+            Stmt::Grow { buf, len } => Some((buf, len)),
+            _ => self.allocates(),
         }
     }
 

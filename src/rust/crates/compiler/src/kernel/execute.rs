@@ -7,7 +7,7 @@ use ergodic_math::{Distribution, Function, simd};
 
 use super::lanes::{self, COUNTING, Output, Stream, Vector};
 use super::transfer::Window;
-use super::{Action, Id, Kernel, Sink, Slice, Step, Uniform, identity};
+use super::{Action, Id, Kernel, Sink, Slice, Step, Uniform};
 use crate::ir::{Binary, Compare, Site, Source, Unary, is_na};
 use crate::run::Fault;
 use crate::run::machine::Machine;
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
         // SAFETY: as in `point`. A skipped step's register is still read, and then ignored.
         streams[scalars..].fill(unsafe { Stream::new(homes, false) });
         for (vector, total) in totals.iter_mut().zip(&kernel.totals) {
-            *vector = [identity(total.op); LANES];
+            *vector = [total.op.identity(); LANES];
         }
         Ok(Run { kernel, machine, inputs, streams, totals, homes, from: 0, len: 0, fault: None })
     }
@@ -238,7 +238,7 @@ impl<'a> Run<'a> {
                 let terms = (self.args(step), len);
                 specialise!(OP: Binary = op, [Add Mul Max Min], {
                     let fold = |a, b| OP.on_floats(a, b);
-                    lanes::fold(&mut self.totals[total], terms, identity(OP), fold, |[x]| x);
+                    lanes::fold(&mut self.totals[total], terms, OP.identity(), fold, |[x]| x);
                 });
             }
             Action::Dots(op, ref totals) => specialise!(OP: Binary = op, [Mul Scale], {

@@ -187,16 +187,6 @@ enum Sink {
     Element(Place, Offset),
 }
 
-/// What leaves a reduction's result unchanged.
-fn identity(op: Binary) -> f64 {
-    match op {
-        Binary::Mul => 1.0,
-        Binary::Max => f64::NEG_INFINITY,
-        Binary::Min => f64::INFINITY,
-        _ => 0.0,
-    }
-}
-
 impl Action {
     /// Whether it gives a value. The others are there for their effects.
     fn has_result(&self) -> bool {

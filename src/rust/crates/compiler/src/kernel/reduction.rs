@@ -1,7 +1,7 @@
 //! Follows each carry through a loop's body, to see that it only gathers terms.
 
 use super::vectorise::{Value, Vectoriser};
-use super::{Action, Id, Sink, Total, identity};
+use super::{Action, Id, Sink, Total};
 use crate::ir::{Binary, Unary};
 
 /// A carry's value at the start of an iteration, combined with some terms.
@@ -48,7 +48,7 @@ impl Vectoriser<'_> {
 
     fn fold(&mut self, op: Binary, terms: &[(Binary, Id)]) -> Id {
         let (first, rest) = match terms {
-            [] => return self.constant(identity(op)),
+            [] => return self.constant(op.identity()),
             [(Binary::Sub, first), rest @ ..] => (self.unary(Unary::Neg, *first), rest),
             [(_, first), rest @ ..] => (*first, rest),
         };

@@ -2,6 +2,8 @@
 //!
 //! Masked elements may lie outside a buffer, so every access here is tested against its capacity.
 
+use ergodic_math::simd::ROUNDER;
+
 use super::lanes::{Output, Stream, Vector, as_written};
 use super::{Offset, Slice};
 use crate::run::memory::{LANES, Memory, Span};
@@ -177,7 +179,6 @@ impl Window {
 /// A number too large for that, or a NaN, gives a position outside every buffer.
 #[inline(always)]
 fn position(whole: f64) -> i64 {
-    const ROUNDER: f64 = (3u64 << 51) as f64;
     (whole + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
 }
 

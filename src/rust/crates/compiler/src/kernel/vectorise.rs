@@ -205,13 +205,13 @@ impl Vectoriser<'_> {
         let test = self.plain(branch.test)?;
         let (outer, before) = (self.mask, self.cells.clone());
         let mut afters = Vec::new();
-        for (block, taken) in [(&branch.then, true), (&branch.otherwise, false)] {
+        for taken in [true, false] {
             let (around, none) = (self.mask(), self.constant(0.0));
             let (then, otherwise) = if taken { (around, none) } else { (none, around) };
             let mask = self.select(test, then, otherwise);
             let skip = self.push(Action::Skip(0), [mask]);
             self.mask = Some(mask);
-            self.block(block)?;
+            self.block(branch.arm(taken))?;
             self.mask = outer;
             self.draft.steps[skip].action = Action::Skip(self.draft.steps.len());
             if self.accesses.program.is_usually(!taken, branch.test) {

@@ -69,13 +69,10 @@ impl<'a> Emitter<'a> {
         let (then, otherwise) = (self.block([]), self.block([]));
         let after = self.block(phis.iter().map(|phi| program.ty(phi.out)));
         self.fork_on(branch.test, (then, &[]), (otherwise, &[]));
-        for (block, body, taken) in
-            [(then, &branch.then, true), (otherwise, &branch.otherwise, false)]
-        {
+        for (block, taken) in [(then, true), (otherwise, false)] {
             self.aside(block, program.is_usually(!taken, branch.test), |emitter| {
-                emitter.statements(body);
-                let arms = phis.iter().map(|phi| if taken { phi.then } else { phi.otherwise });
-                let values = emitter.values(arms);
+                emitter.statements(branch.arm(taken));
+                let values = emitter.values(branch.results(taken));
                 emitter.jump(after, &values);
             });
         }

@@ -11,6 +11,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, F64X2};
 use cranelift_codegen::ir::{InstBuilder, MemFlags, Value};
 use ergodic_math::Function;
+use ergodic_math::simd::ROUNDER;
 
 use super::emitter::Emitter;
 use crate::ir::{Op, Program, Stmt, walk};
@@ -99,8 +100,6 @@ impl Emitter<'_> {
 
     fn exp(&mut self, x: Value) -> Value {
         const STEPS: f64 = TABLE_LEN as f64;
-        /// Adding this rounds a number to an integer, which lands in the low bits of the sum.
-        const ROUNDER: f64 = (3u64 << 51) as f64;
         /// Between these the result is 0 with no call: mixtures and softmaxes often go there.
         const UNDERFLOW: [f64; 2] = [-1e12, -746.0];
         const USUAL: [f64; 2] = [-700.0, 700.0];

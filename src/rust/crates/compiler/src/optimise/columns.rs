@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::shape::is_costly;
 use crate::ir::{Binary, Loop, Op, Program, Scalar, Stmt, Storage, Type, Unary, Var};
 
 /// The rows that are evaluated together, so that they stay in cache.
@@ -63,7 +62,7 @@ impl<'a> Columns<'a> {
             }
             Op::Load(..) | Op::Unary(Unary::Rare, _) => return None,
             Op::Unary(Unary::ToFloat | Unary::Detach, _) => Effort::default(),
-            _ => Effort { loads: false, arithmetic: is_float, costly: is_float && is_costly(op) },
+            _ => Effort { loads: false, arithmetic: is_float, costly: is_float && op.is_costly() },
         };
         let mut operands =
             op.operands().filter(|&var| !matches!(self.program.op(var), Op::Const(_)));
@@ -156,19 +155,11 @@ impl<'a> Columns<'a> {
                 for (row, out) in out.iter_mut().enumerate() {
                     let scalar = |var| {
                         let x = operands.iter().find(|it| it.0 == var).map_or(0.0, |it| it.1[row]);
-                        to_scalar(x, self.program.ty(var))
+                        Scalar::from_f64(x, self.program.ty(var))
                     };
                     *out = op.apply(scalar).expect("an operation on its operands alone").to_f64();
                 }
             }
         }
-    }
-}
-
-pub fn to_scalar(x: f64, ty: Type) -> Scalar {
-    match ty {
-        Type::Float => x.into(),
-        Type::Int => Scalar::Int(x as i64),
-        Type::Bool => Scalar::Bool(x != 0.0),
     }
 }

@@ -9,8 +9,9 @@ use super::columns::Columns;
 use super::loops::{LONG, Plan, replace_loops, varying};
 use super::monomial::{Expander, Factor, Monomial, accumulate, multiply, scan_products};
 use super::shape::{Sum, sums};
-use crate::ir::{Binary, Carry, Facts, Graph, Loop, Op, Pass, Program, Rewriter, Stmt, Storage};
-use crate::ir::{Var, walk};
+use crate::ir::{
+    Binary, Carry, Facts, Graph, Loop, Op, Pass, Program, Rewriter, Stmt, Storage, Var, walk,
+};
 
 /// The most sums that one may become.
 const MAX_GROUPS: usize = 6;

@@ -3,10 +3,12 @@
 use ergodic_math::Function;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shape::{is_costly, slice};
-use super::survey::{Load, Survey, Table};
-use crate::ir::{Binary, Buf, Op, Pass, Program, Rewriter, Stmt, Storage, Type, Unary, Var};
-use crate::ir::{any_stmt, defined, rewrite, walk};
+use super::shape::slice;
+use super::survey::{Contents, Load, Survey, Table};
+use crate::ir::{
+    Binary, Buf, Op, Pass, Program, Rewriter, Stmt, Storage, Type, Unary, Var, defined, rewrite,
+    walk,
+};
 
 /// The longest chain of tables that one round fuses. It bounds the recursion.
 const MAX_DEPTH: usize = 48;
@@ -27,7 +29,7 @@ struct Destination {
 /// One round of fusion, or `None` if there is nothing to fuse.
 pub fn fuse(program: &Program) -> Option<Program> {
     let survey = Survey::of(program);
-    let mut kinds = survey.kinds();
+    let mut contents = survey.contents();
     // For each fused table's loop, where its body goes.
     let mut moved: FxHashMap<usize, Vec<Destination>> = FxHashMap::default();
     // Loads in fused bodies that checks, which stay behind, still need.
@@ -56,12 +58,14 @@ pub fn fuse(program: &Program) -> Option<Program> {
             [place] if runs_no_more(program, &survey, table, &place) => {
                 if let Some(home) = place.load.within {
                     // Only innermost loops are vectorised, which matters most to calls.
-                    let ((calls, loops), home) = (kinds[table.number], &mut kinds[home]);
+                    let (own, home) = (contents[table.number], &mut contents[home]);
                     let apart = survey.loops_apart(&place.load, table).next().is_some();
-                    if apart && ((calls && !loops && home.1) || (loops && home.0 && !home.1)) {
+                    let spoils = |a: Contents, b: Contents| a.loops && b.calls && !b.loops;
+                    if apart && (spoils(own, *home) || spoils(*home, own)) {
                         continue;
                     }
-                    *home = (home.0 || calls, home.1 || loops);
+                    home.calls |= own.calls;
+                    home.loops |= own.loops;
                 }
             }
             _ => continue,
@@ -114,7 +118,7 @@ fn is_cheap(program: &Program, table: &Table, places: usize) -> bool {
     for stmt in &body {
         let Stmt::Let(var) = **stmt else { return false };
         match program.op(var) {
-            op if is_costly(op) => return false,
+            op if op.is_costly() => return false,
             Op::Load(buf, _) => {
                 loads += 1;
                 read_only &= !matches!(program.buf(buf).storage, Storage::Scratch);
@@ -131,7 +135,7 @@ fn is_cheap(program: &Program, table: &Table, places: usize) -> bool {
 
 /// The table's checks, with all that they need.
 fn checks_of<'a>(program: &Program, table: &Table<'a>) -> Vec<&'a Stmt> {
-    let checks = |stmt: &Stmt| any_stmt(std::slice::from_ref(stmt), &Stmt::is_check);
+    let checks = |stmt: &Stmt| stmt.any(&Stmt::is_check);
     slice(program, &table.repeat.body, [], checks)
 }
 
@@ -153,7 +157,7 @@ pub fn expose(program: &Program) -> Option<Program> {
             _ => {}
         }
     });
-    if program.literal || !wanted.iter().any(|&var| matches!(program.op(var), Op::Load(..))) {
+    if !wanted.iter().any(|&var| matches!(program.op(var), Op::Load(..))) {
         return None;
     }
     let survey = Survey::of(program);

@@ -1,6 +1,6 @@
 //! Drops the zeroing of a buffer whose next use adds once to every element, and stores there.
 
-use crate::ir::{Block, Buf, Loop, Program, Stmt, Var, any_stmt, walk};
+use crate::ir::{Block, Buf, Loop, Program, Stmt, Var, walk};
 
 /// How many statements ahead the next use is looked for.
 const MAX_LOOKAHEAD: usize = 256;
@@ -42,7 +42,7 @@ fn first_additions(
 ) -> bool {
     let mentions = |stmt: &Stmt| stmt.writes() == Some(buf) || stmt.reads(program) == Some(buf);
     let mut ahead = block.iter_mut().take(MAX_LOOKAHEAD);
-    match ahead.find(|stmt| any_stmt(std::slice::from_ref(stmt), &mentions)) {
+    match ahead.find(|stmt| stmt.any(&mentions)) {
         Some(stmt @ Stmt::If(_)) => {
             stmt.blocks_mut().all(|arm| first_additions(program, arm, buf, count, convert))
         }

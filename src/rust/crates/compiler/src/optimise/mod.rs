@@ -32,7 +32,7 @@ mod unswitch;
 
 pub(crate) use columns::Columns;
 pub(crate) use loops::for_each_hot_loop;
-pub(crate) use shape::{has_loops, is_costly, sums};
+pub(crate) use shape::{has_loops, sums};
 
 use crate::ir::Program;
 

@@ -8,8 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::shape::has_loops;
 use crate::Evaluation;
-use crate::ir::{Buf, Facts, Graph, Op, Plain, Program, Rewriter, Stmt, Storage};
-use crate::ir::{read, walk, written};
+use crate::ir::{Buf, Facts, Graph, Op, Plain, Program, Rewriter, Stmt, Storage, read, written};
 
 /// The work is given up after this many polls for an interrupt, which are milliseconds apart.
 const MAX_POLLS: usize = 2;
@@ -65,7 +64,7 @@ fn fixed_statements(program: &Program) -> Option<Vec<bool>> {
     let link = |stmt: &Stmt| {
         let node = graph.node();
         stmt.for_each_def(|var| graph.edge(node, var));
-        walk(std::slice::from_ref(stmt), &mut |inner| {
+        stmt.walk(&mut |inner| {
             let is_huge = inner.allocates().is_some_and(|(_, len)| program.facts(len).lo > MAX_LEN);
             if inner.draws() || is_huge {
                 graph.edge(changing, node);

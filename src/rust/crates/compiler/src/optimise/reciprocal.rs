@@ -7,8 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::columns::Columns;
 use super::loops::{LONG, Substitute, for_each_hot_loop, varying};
-use crate::ir::{Binary, Compare, Graph, Op, Program, Rewriter, Routine, Stmt, Type, Unary};
-use crate::ir::{rewrite, walk};
+use crate::ir::{
+    Binary, Compare, Graph, Op, Program, Rewriter, Routine, Stmt, Type, Unary, rewrite, walk,
+};
 
 pub fn share_reciprocals(program: &Program) -> Option<Program> {
     let mut quotients = FxHashSet::default();

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::loops::{Plan, replace_loops, varying};
-use crate::ir::{Buf, Linear, Loop, Op, Pass, Program, Rewriter, Stmt, Var, any_stmt, walk};
+use crate::ir::{Buf, Linear, Loop, Op, Pass, Program, Rewriter, Stmt, Var};
 
 /// A load whose element the previous iteration stored.
 struct Forwarded {
@@ -29,9 +29,7 @@ fn plan(program: &Program, repeat: &Loop) -> Vec<Forwarded> {
             let entry = stores.entry(buf).or_insert(Some(Vec::new()));
             entry.iter_mut().for_each(|all| all.push((Linear::of(index, program), value)));
         } else {
-            walk(std::slice::from_ref(stmt), &mut |it| {
-                stores.extend(it.writes().map(|buf| (buf, None)))
-            });
+            stmt.walk(&mut |it| stores.extend(it.writes().map(|buf| (buf, None))));
         }
     }
     if stores.is_empty() {
@@ -56,7 +54,7 @@ fn plan(program: &Program, repeat: &Loop) -> Vec<Forwarded> {
         })
     };
     // The first iteration's element is loaded before the loop, where no check guards it.
-    let unguarded = |stmt: &&Stmt| !any_stmt(std::slice::from_ref(stmt), &Stmt::is_check);
+    let unguarded = |stmt: &&Stmt| !stmt.any(&Stmt::is_check);
     repeat.body.iter().take_while(unguarded).filter_map(forwarded).collect()
 }
 

@@ -2,18 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Binary, Carry, Loop, Op, Program, Stmt, Type, Unary, Var, any_stmt, walk};
-
-/// Whether it costs many times what an addition does.
-pub fn is_costly(op: Op) -> bool {
-    matches!(
-        op,
-        Op::Call(..)
-            | Op::Partial(..)
-            | Op::Unary(Unary::Sqrt, _)
-            | Op::Binary(Binary::Div | Binary::Rem, ..)
-    )
-}
+use crate::ir::{Binary, Carry, Loop, Op, Program, Stmt, Type, Var, any_stmt};
 
 pub fn has_calls(block: &[Stmt], program: &Program) -> bool {
     any_stmt(block, &|stmt| match *stmt {
@@ -50,7 +39,7 @@ pub fn slice_given<'a>(
         let mut keep = wanted(stmt);
         stmt.for_each_def(|var| keep |= needed.contains(&var) && !given.contains(&var));
         if keep {
-            walk(std::slice::from_ref(stmt), &mut |inner| {
+            stmt.walk(&mut |inner| {
                 inner.for_each_use(program, |var| needed.extend([var]));
             });
             kept.push(stmt);

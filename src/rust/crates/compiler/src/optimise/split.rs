@@ -4,9 +4,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loops::{LONG, Plan, replace_loops};
-use super::shape::{has_loops, is_costly, slice, slice_given, sums};
-use crate::ir::{Binary, Buf, Carry, Loop, Op, Pass, Program, Rewriter, Stmt, Type, Var};
-use crate::ir::{any_stmt, walk, written};
+use super::shape::{has_loops, slice, slice_given, sums};
+use crate::ir::{
+    Binary, Buf, Carry, Loop, Op, Pass, Program, Rewriter, Stmt, Type, Var, any_stmt, walk, written,
+};
 
 /// The most elements in all the buffers that pass values between the parts of one loop.
 const MAX_ELEMENTS: f64 = (1 << 24) as f64;
@@ -60,20 +61,20 @@ fn has_recurrence(program: &Program, repeat: &Loop, uses: &[u32], sums: &[Carry]
 }
 
 fn for_each_input(program: &Program, stmt: &Stmt, mut visit: impl FnMut(Var)) {
-    walk(std::slice::from_ref(stmt), &mut |inner| inner.for_each_use(program, &mut visit));
+    stmt.walk(&mut |inner| inner.for_each_use(program, &mut visit));
 }
 
 fn plan(program: &Program, repeat: &Loop, sums: &[Carry]) -> Split {
     let changed = written(&repeat.body);
     let is_pinned = |stmt: &Stmt| {
-        any_stmt(std::slice::from_ref(stmt), &|inner| {
+        stmt.any(&|inner| {
             !matches!(inner, Stmt::Let(_) | Stmt::If(_))
                 || inner.reads(program).is_some_and(|buf| changed.contains(&buf))
         })
     };
     let costs = |stmt: &Stmt| {
-        let costs = |inner: &Stmt| matches!(*inner, Stmt::Let(var) if is_costly(program.op(var)));
-        any_stmt(std::slice::from_ref(stmt), &costs)
+        let costs = |inner: &Stmt| matches!(*inner, Stmt::Let(var) if program.op(var).is_costly());
+        stmt.any(&costs)
     };
     // Serial values can be had only in the recurrence. Of the rest, some are worth a table.
     let carried = || repeat.carries.iter().map(|carry| carry.var);

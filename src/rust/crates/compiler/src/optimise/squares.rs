@@ -104,9 +104,7 @@ fn plan(expander: &Expander, sum: &Sum) -> Option<Squares> {
 impl<'a> Plan<'a> for Vec<Squares> {
     fn emit(&self, pass: &mut impl Pass<'a>, rewriter: &mut Rewriter<'a>, repeat: &'a Loop) {
         // This keeps the loop's checks and its other results.
-        let carries = rewriter.open_loop(repeat);
-        pass.block(rewriter, &repeat.body);
-        rewriter.close_loop(repeat, &carries, &[]);
+        rewriter.copy_loop(pass, repeat);
         for squares in self {
             let (init, total) =
                 (rewriter.var(squares.sum.init), squares.total(pass, rewriter, repeat));
@@ -136,8 +134,7 @@ impl Squares {
         let squares = weights.iter().chain([&scale]).map(|&w| builder.mul(w, w)).collect();
         let (size, limit) = (add_up(builder, squares), builder.float(SAFE_SQUARES));
         let is_safe = builder.lt(size, limit);
-        let is_extreme = builder.not(is_safe);
-        let is_extreme = builder.rare(is_extreme);
+        let is_extreme = builder.rarely_not(is_safe);
         rewriter.branch(is_extreme, |rewriter, is_extreme| {
             if !is_extreme {
                 return vec![self.short_form(&mut rewriter.builder, weights.clone(), scale)];

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::loops::{Plan, replace_loops, varying};
-use crate::ir::{Binary, Carry, Loop, Op, Pass, Program, Rewriter, Stmt, Unary, Var};
+use crate::ir::{Binary, Builder, Carry, Loop, Op, Pass, Program, Rewriter, Stmt, Unary, Var};
 
 const STEPS: i64 = 4;
 const MIN_TRIPS: i64 = 16;
@@ -88,21 +88,10 @@ impl Strided {
         value
     }
 
-    /// Emits the body for the numbered iteration, and advances `values`, the carries.
-    fn iterate<'a>(
-        &self,
-        pass: &mut impl Pass<'a>,
-        rewriter: &mut Rewriter<'a>,
-        repeat: &'a Loop,
-        number: Var,
-        values: &mut Vec<Var>,
-    ) {
-        let last = rewriter.builder.int(self.trips - 1);
-        let index = if repeat.descending { rewriter.builder.sub(last, number) } else { number };
-        rewriter.bind(repeat.index, index);
-        repeat.carries.iter().zip(&*values).for_each(|(carry, &it)| rewriter.bind(carry.var, it));
-        pass.block(rewriter, &repeat.body);
-        *values = repeat.carries.iter().map(|carry| rewriter.var(carry.next)).collect();
+    /// The loop's index in the numbered iteration.
+    fn index(&self, builder: &mut Builder, repeat: &Loop, number: Var) -> Var {
+        let last = builder.int(self.trips - 1);
+        if repeat.descending { builder.sub(last, number) } else { number }
     }
 
     fn stride<'a>(
@@ -125,7 +114,8 @@ impl Strided {
         let (start, mut added) = (values[at], builder.float(0.0));
         for step in 0..STEPS {
             let number = rewriter.builder.plus_int(first, step);
-            self.iterate(pass, rewriter, repeat, number, &mut values);
+            let index = self.index(&mut rewriter.builder, repeat, number);
+            values = rewriter.iterate(pass, repeat, index, &values);
             added = self.step(rewriter, added, true);
         }
         let kept = rewriter.builder.mul(start, power);
@@ -133,7 +123,8 @@ impl Strided {
         let mut values = rewriter.builder.close_loop(&values, None);
         for number in self.trips / STEPS * STEPS..self.trips {
             let number = rewriter.builder.int(number);
-            self.iterate(pass, rewriter, repeat, number, &mut values);
+            let index = self.index(&mut rewriter.builder, repeat, number);
+            values = rewriter.iterate(pass, repeat, index, &values);
         }
         values
     }
@@ -146,15 +137,12 @@ impl<'a> Plan<'a> for Strided {
         let builder = &mut rewriter.builder;
         let size = builder.abs(slope);
         let is_safe = builder.lt(size, limit);
-        let is_extreme = builder.not(is_safe);
-        let is_extreme = builder.rare(is_extreme);
+        let is_extreme = builder.rarely_not(is_safe);
         let outs = rewriter.branch(is_extreme, |rewriter, is_extreme| {
             if !is_extreme {
                 return self.stride(pass, rewriter, repeat, slope);
             }
-            let carries = rewriter.open_loop(repeat);
-            pass.block(rewriter, &repeat.body);
-            rewriter.close_loop(repeat, &carries, &[]);
+            rewriter.copy_loop(pass, repeat);
             repeat.carries.iter().map(|carry| rewriter.var(carry.out)).collect()
         });
         repeat.carries.iter().zip(outs).for_each(|(carry, out)| rewriter.bind(carry.out, out));

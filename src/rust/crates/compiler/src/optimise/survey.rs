@@ -32,6 +32,13 @@ pub struct Load {
     pub aligned: bool,
 }
 
+/// Whether a loop's body calls functions, and whether it holds other loops.
+#[derive(Clone, Copy)]
+pub struct Contents {
+    pub calls: bool,
+    pub loops: bool,
+}
+
 pub struct Survey<'a> {
     program: &'a Program,
     position: usize,
@@ -133,10 +140,10 @@ impl<'a> Survey<'a> {
         undisturbed
     }
 
-    /// For each loop, whether it calls functions and whether it holds loops.
-    pub fn kinds(&self) -> Vec<(bool, bool)> {
-        let kind = |body| (has_calls(body, self.program), has_loops(body));
-        self.loops.iter().map(|span| kind(&span.repeat.body)).collect()
+    /// For each loop, what its body holds.
+    pub fn contents(&self) -> Vec<Contents> {
+        let of = |body| Contents { calls: has_calls(body, self.program), loops: has_loops(body) };
+        self.loops.iter().map(|span| of(&span.repeat.body)).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::columns::{Columns, to_scalar};
+use super::columns::Columns;
 use super::loops::{Substitute, for_each_hot_loop};
 use crate::ir::{Loop, Op, Program, Scalar, Stmt, Type, Var, rewrite, walk};
 
@@ -81,7 +81,7 @@ fn evaluate(program: &Program, repeat: &Loop, known: &mut FxHashMap<Var, Known>,
     });
     for (var, (first, same, table)) in vars.into_iter().zip(found).filter(|_| scanned.is_some()) {
         if let Some(first) = first.filter(|_| same) {
-            known.insert(var, Known::Always(to_scalar(first, program.ty(var))));
+            known.insert(var, Known::Always(Scalar::from_f64(first, program.ty(var))));
         } else if !table.is_empty() {
             known.insert(var, Known::Table(repeat.index, table.into()));
         }

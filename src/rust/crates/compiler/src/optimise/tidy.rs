@@ -3,8 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Buf, Loop, Op, Pass, Program, Rewriter, Stmt, Var};
-use crate::ir::{any_stmt, defined, rewrite, written};
+use crate::ir::{Buf, Loop, Op, Pass, Program, Rewriter, Stmt, Var, defined, rewrite, written};
 
 pub fn tidy(program: &Program) -> Program {
     rewrite(program, &mut Tidy::default())
@@ -95,7 +94,7 @@ impl Tidy {
                 inner.for_each_def(|var| _ = varying.remove(&var));
                 self.stmt(rewriter, inner);
             } else {
-                certain &= !any_stmt(std::slice::from_ref(inner), &Stmt::is_check);
+                certain &= !inner.any(&Stmt::is_check);
                 rest.push(inner);
             }
         }

@@ -40,10 +40,7 @@ impl<'a> Plan<'a> for Unrolled {
         for step in 0..self.0 {
             let index =
                 rewriter.builder.int(if repeat.descending { self.0 - 1 - step } else { step });
-            rewriter.bind(repeat.index, index);
-            carries().zip(values).for_each(|(carry, value)| rewriter.bind(carry.var, value));
-            pass.block(rewriter, &repeat.body);
-            values = carries().map(|carry| rewriter.var(carry.next)).collect();
+            values = rewriter.iterate(pass, repeat, index, &values);
         }
         carries().zip(values).for_each(|(carry, value)| rewriter.bind(carry.out, value));
     }

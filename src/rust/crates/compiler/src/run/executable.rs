@@ -9,7 +9,7 @@ use super::interpreter::Frame;
 use super::machine::Machine;
 use super::memory::{GRADIENT_SLOT, INPUT_SLOTS, OUTPUT_SLOT, Span};
 use super::plan::{Constants, Plan};
-use super::{Code, Engine, Fault, Interrupt, MEMORY_LIMIT, Replay, Signature};
+use super::{Code, Engine, Fault, Interrupt, Replay, Signature};
 use crate::ir::{MAX_LEN, Program, Stmt, any_stmt};
 use crate::kernel::Vectorising;
 #[cfg(feature = "jit")]
@@ -82,12 +82,8 @@ impl Executable {
         self.code.row_wise
     }
 
-    pub fn has_gradient(&self) -> bool {
-        self.code.derivatives.is_some()
-    }
-
     pub fn instance(self: &Arc<Self>, interrupt: Interrupt) -> Instance {
-        let mut machine = Machine::new(interrupt, MEMORY_LIMIT);
+        let mut machine = Machine::new(interrupt);
         machine.memory.ensure_slots(INPUT_SLOTS + self.signature().inputs.len());
         Instance { executable: Arc::clone(self), machine, runners: Default::default() }
     }

@@ -9,8 +9,8 @@ use ergodic_math::Rng;
 use super::machine::{Machine, length};
 use super::memory::Place;
 use super::plan::{Constants, Plan};
-use super::{Fault, Interrupt, MEMORY_LIMIT};
-use crate::ir::{Block, Buf, Loop, Op, Program, Routine, Scalar, Stmt, Storage, Type, Unary, Var};
+use super::{Fault, Interrupt};
+use crate::ir::{Block, Buf, Loop, Op, Program, Routine, Scalar, Stmt, Storage, Var};
 use crate::kernel::{Kernel, Vectorising};
 
 /// The values of one program's variables, kept between calls.
@@ -167,9 +167,9 @@ impl Interpreter<'_> {
             }
             Stmt::If(ref branch) => {
                 let taken = self.holds(branch.test);
-                self.block(if taken { &branch.then } else { &branch.otherwise })?;
-                for phi in &branch.phis {
-                    self.set(phi.out, self.get(if taken { phi.then } else { phi.otherwise }));
+                self.block(branch.arm(taken))?;
+                for (phi, result) in branch.phis.iter().zip(branch.results(taken)) {
+                    self.set(phi.out, self.get(result));
                 }
             }
             Stmt::Loop(ref repeat) => self.repeat(repeat)?,
@@ -225,11 +225,7 @@ impl Interpreter<'_> {
         inputs.extend(kernel.inputs.iter().map(|input| values[input.at()].to_f64()));
         kernel.run(self.machine, count, inputs)?;
         for (carry, &last) in repeat.carries.iter().zip(&*inputs) {
-            values[carry.out.at()] = match self.program.ty(carry.out) {
-                Type::Float => last.into(),
-                Type::Int => Unary::ToInt.apply(last.into()),
-                Type::Bool => Scalar::Bool(last != 0.0),
-            };
+            values[carry.out.at()] = Scalar::from_f64(last, self.program.ty(carry.out));
         }
         Ok(())
     }
@@ -248,7 +244,7 @@ impl Evaluation {
         let constants = Constants::default();
         let plan = Plan::new(program, 0, &constants, Vectorising::WhereFaster);
         let (mut frame, mut rng) = (Frame::new(program), Rng::new(0, 0));
-        let mut machine = Machine::new(interrupt, MEMORY_LIMIT);
+        let mut machine = Machine::new(interrupt);
         machine.rng = &raw mut rng;
         plan.prepare(&mut machine.memory)?;
         frame.run(program, &plan, &mut machine)?;

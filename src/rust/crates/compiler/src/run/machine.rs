@@ -30,14 +30,13 @@ pub struct Machine {
 unsafe impl Send for Machine {}
 
 impl Machine {
-    pub fn new(interrupt: Interrupt, memory_limit: u64) -> Self {
-        let memory = Memory::new(memory_limit);
+    pub fn new(interrupt: Interrupt) -> Self {
         Machine {
             rows: 1,
             fuel: POLL_PERIOD,
             rng: ptr::null_mut(),
             replay: None,
-            memory,
+            memory: Memory::new(),
             #[cfg(feature = "jit")]
             stopped: None,
             interrupt,

@@ -116,8 +116,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(limit_in_bytes: u64) -> Self {
-        let allowance = usize::try_from(limit_in_bytes / 8).unwrap_or(usize::MAX);
+    pub fn new() -> Self {
+        let allowance = usize::try_from(MEMORY_LIMIT / 8).unwrap_or(usize::MAX);
         Memory { slots: Vec::new(), owners: Vec::new(), allowance }
     }
 

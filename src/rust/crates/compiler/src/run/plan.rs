@@ -115,11 +115,7 @@ impl Plan {
                     }
                 });
             }
-            let sized = match *stmt {
-                Stmt::Grow { buf, len } => Some((buf, len)),
-                _ => stmt.allocates(),
-            };
-            if let Some((buf, len)) = sized {
+            if let Some((buf, len)) = stmt.sizes() {
                 assert!(matches!(program.buf(buf).storage, Storage::Scratch), "sizing {buf:?}");
                 let slot = self.slot(buf);
                 self.longest[slot] = self.longest[slot].max(program.facts(len).hi);

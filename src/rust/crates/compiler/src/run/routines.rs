@@ -1,6 +1,5 @@
 //! The work on whole buffers that the IR names as a [`Routine`]. Sorting and sampling are here.
 
-use std::cmp::Ordering;
 use std::slice;
 
 use ergodic_math::Rng;
@@ -9,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Fault;
 use super::machine::Machine;
 use super::memory::{Place, WORK_SLOT};
-use crate::ir::Routine;
+use crate::ir::{Routine, ascending};
 
 /// The work of one element of a sort or a sample, for polling.
 const WORK_PER_ELEMENT: i64 = 32;
@@ -91,9 +90,7 @@ fn order(values: &[f64], out: &mut [f64]) {
     count_up(out);
     // Ties go by position, which makes the sort stable with no memory of its own.
     out.sort_unstable_by(|i, j| {
-        let (a, b) = (values[*i as usize], values[*j as usize]);
-        let by_value = a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
-        by_value.then_with(|| i.total_cmp(j))
+        ascending(values[*i as usize], values[*j as usize]).then_with(|| i.total_cmp(j))
     });
 }
 
@@ -132,7 +129,7 @@ fn race(weights: &[f64], entries: &mut [[f64; 2]], rng: &mut Rng, out: &mut [f64
         // Logarithms keep a tiny weight's time finite, and so ahead of a zero weight's.
         *entry = [rng.exponential().ln() - weight.ln(), at as f64];
     }
-    let by_time = |a: &[f64; 2], b: &[f64; 2]| -> Ordering { a[0].total_cmp(&b[0]) };
+    let by_time = |a: &[f64; 2], b: &[f64; 2]| a[0].total_cmp(&b[0]);
     entries.select_nth_unstable_by(out.len() - 1, by_time);
     entries[..out.len()].sort_unstable_by(by_time);
     out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry[1]);

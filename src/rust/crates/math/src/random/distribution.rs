@@ -88,27 +88,6 @@ impl Distribution {
         }
     }
 
-    /// The R function that draws from the same family; `rtruncnorm` is in truncnorm.
-    pub const fn r_name(self) -> &'static str {
-        match self {
-            Self::Gamma => "rgamma",
-            Self::Beta => "rbeta",
-            Self::Binomial => "rbinom",
-            Self::Poisson => "rpois",
-            Self::NegativeBinomial | Self::NegativeBinomialMean => "rnbinom",
-            Self::Geometric => "rgeom",
-            Self::Hypergeometric => "rhyper",
-            Self::ChiSquared => "rchisq",
-            Self::StudentT => "rt",
-            Self::F => "rf",
-            Self::Cauchy => "rcauchy",
-            Self::Logistic => "rlogis",
-            Self::Weibull => "rweibull",
-            Self::TruncatedNormal => "rtruncnorm",
-            Self::Index => "sample.int",
-        }
-    }
-
     /// One draw, or NaN if the parameters are invalid or there are not `arity` of them.
     #[inline]
     pub fn draw(self, rng: &mut Rng, parameters: &[f64]) -> f64 {

@@ -11,7 +11,7 @@ const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0x1f_ffff);
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 const TWO_52: f64 = (1u64 << 52) as f64;
 /// Adding this rounds a number to an integer, which lands in the low bits of the sum.
-pub(crate) const ROUNDER: f64 = 1.5 * TWO_52;
+pub const ROUNDER: f64 = 1.5 * TWO_52;
 
 /// The smaller of the two, or `x` if it is NaN.
 #[inline(always)]

@@ -9,6 +9,7 @@ mod gamma;
 mod normal;
 mod slices;
 
+pub use elementary::ROUNDER;
 use multiversion::{multiversion, target::target_cfg_f};
 pub(crate) use slices::{all_within, apply};
 pub use slices::{axpy, dot, exp_shifted, log_sum_exp, max, min, sum};

@@ -28,8 +28,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("do.call", "what args", do_call),
     Builtin::pure("match.fun", "FUN", |cx, args| {
         let function = args.value(cx, "FUN")?;
-        cx.constant_text(function)
-            .map_or(Ok(function.clone()), |name| cx.lookup(&name, args.env, true))
+        cx.match_function(function, args.env)
     }),
 ];
 
@@ -124,14 +123,7 @@ impl<'h> Context<'h> {
         self.push(Stmt::New { buf, len: total });
         self.splice(block);
         self.buf_mut(buf).facts = facts;
-        let (mut dim, mut dimnames) = if attrs.dim.is_empty() {
-            (vec![len], vec![attrs.names])
-        } else {
-            (attrs.dim, attrs.dimnames)
-        };
-        dim.push(count);
-        dimnames.push(names.clone());
-        let attrs = Attrs { class: Class::Stack, ..Attrs::shaped(dim, dimnames) };
+        let attrs = Attrs { class: Class::Stack, ..attrs.stacked(len, count, names.clone()) };
         Ok(self.buffered(mode, buf, total).with_attrs(attrs).into())
     }
 
@@ -141,21 +133,7 @@ impl<'h> Context<'h> {
         let (count, names) = (self.length(results)?, self.names(results)?);
         let (first, flat) = match results {
             Value::Array(stack) => {
-                let first =
-                    stack.attrs.dim.split_last().map_or(Vec::new(), |parts| parts.1.to_vec());
-                let (len, attrs) = (
-                    self.area(&first),
-                    Attrs::shaped(
-                        first,
-                        stack
-                            .attrs
-                            .dimnames
-                            .clone()
-                            .into_iter()
-                            .take(stack.attrs.dim.len() - 1)
-                            .collect(),
-                    ),
-                );
+                let (len, attrs) = self.item_shape(stack);
                 (Array { len, ..stack.with_attrs(attrs) }, stack.bare().into())
             }
             Value::List(list) if !list.items.is_empty() => {
@@ -181,26 +159,15 @@ impl<'h> Context<'h> {
             _ => return Ok(results.clone()),
         };
         let flat = self.atomic(&flat)?;
-        let (one, vector) = (
-            self.int(1),
-            match (results, &first.attrs.names) {
-                (Value::List(_), _) => (*flat).clone(),
-                (_, Names::None) => flat.with_attrs(Attrs::named(names.clone())),
-                _ => flat.with_attrs(Attrs::named(Names::Unknown)),
-            },
-        );
-        let (mut dim, mut dimnames) = if keeps_dim && !first.attrs.dim.is_empty() {
-            (
-                first.attrs.dim.clone(),
-                (0..first.attrs.dim.len()).map(|axis| first.attrs.dimnames(axis)).collect(),
-            )
-        } else {
-            (vec![first.len], vec![first.attrs.names.clone()])
+        let vector = match (results, &first.attrs.names) {
+            (Value::List(_), _) => (*flat).clone(),
+            (_, Names::None) => flat.with_attrs(Attrs::named(names.clone())),
+            _ => flat.with_attrs(Attrs::named(Names::Unknown)),
         };
-        dim.push(count);
-        dimnames.push(names);
-        let (matrix, is_scalar) =
-            (flat.with_attrs(Attrs::shaped(dim, dimnames)), self.eq(first.len, one));
+        let each = if keeps_dim { first.attrs } else { Attrs::named(first.attrs.names) };
+        let matrix = flat.with_attrs(each.stacked(first.len, count, names));
+        let one = self.int(1);
+        let is_scalar = self.eq(first.len, one);
         self.fork(is_scalar, |_, is_scalar| {
             Ok(if is_scalar { &vector } else { &matrix }.clone().into())
         })
@@ -340,9 +307,7 @@ fn call_on_stack(
     stack: &Array,
     env: Env,
 ) -> Res<Option<Value>> {
-    let function = cx
-        .constant_text(function)
-        .map_or(Ok(function.clone()), |name| cx.lookup(&name, env, true))?;
+    let function = cx.match_function(function, env)?;
     let Value::Function(callee) = &function else { return Ok(None) };
     let (crate::front::FunctionKind::Builtin(builtin), Some([rows, columns])) =
         (&callee.kind, stack.matrix_dim())

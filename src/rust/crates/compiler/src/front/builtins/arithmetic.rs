@@ -7,7 +7,7 @@ use ergodic_math::Function;
 use super::language::matched;
 use super::{Args, Builtin};
 use crate::front::scope::Env;
-use crate::front::{Array, Attrs, Class, Context, Data, Failure, Names, Res, Value};
+use crate::front::{Array, Attrs, Context, Data, Failure, Names, Res, Value};
 use crate::host::Mode;
 use crate::ir::{Binary, Compare, Facts, NA, Op, Var};
 use crate::syntax::{Call, Expr};
@@ -223,11 +223,9 @@ fn shifted_sequence(cx: &mut Context, a: &Array, b: &Array, op: Binary) -> Optio
 
 fn comparison(cx: &mut Context, args: &Args, op: Compare, is_reversed: bool) -> Res<Value> {
     let is_equality = matches!(op, Compare::Eq | Compare::Ne);
-    let mut operand = |formal| match args.value(cx, formal)? {
-        Value::Array(array) if is_equality && matches!(array.attrs.class, Class::Factor(_)) => {
-            Ok(Rc::new(cx.labels(array)))
-        }
-        value => cx.atomic(value),
+    let mut operand = |formal| {
+        let value = args.value(cx, formal)?;
+        if is_equality { cx.atomic_or_labels(value) } else { cx.atomic(value) }
     };
     let (a, b) = (operand("e1")?, operand("e2")?);
     let (a, b) = (cx.coerce(&a, b.mode)?, cx.coerce(&b, a.mode)?);
@@ -283,10 +281,8 @@ fn ifelse(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
             cx.for_each_kind(no.clone(), |cx, no| select_elements(cx, &tests, &yes, &no))
         })?;
         match result {
-            Value::Array(array)
-                if cx.short(array.len).is_none() && [&test].iter().all(|it| cx.is_constant(it)) =>
-            {
-                Ok(cx.fold_expression(call, env).unwrap_or(Ok(Value::Array(array)))?)
+            Value::Array(array) if cx.short(array.len).is_none() && cx.is_constant(&test) => {
+                cx.fold_expression(call, env).unwrap_or(Ok(Value::Array(array)))
             }
             result => Ok(result),
         }

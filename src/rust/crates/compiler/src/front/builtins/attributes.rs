@@ -139,7 +139,7 @@ fn kind(cx: &mut Context, args: &Args) -> Res<Kind> {
         (_, Class::TryError) => Some("try-error"),
         (_, Class::Plain | Class::Decorated | Class::Stack) => None,
     };
-    let is_list = matches!(x, Value::List(_)) || matches!(x.class(), Class::Stack);
+    let is_list = x.is_list();
     let (mode, rank) = match x {
         Value::Array(array) if !is_list => (Some(array.mode), array.attrs.dim.len()),
         _ => (None, 0),
@@ -171,8 +171,7 @@ fn set_dim(cx: &mut Context, args: &Args) -> Res<Value> {
     };
     let dim = cx.extents(dim)?;
     let area = cx.area(&dim);
-    let fits = cx.eq(area, x.len);
-    cx.insist(fits, "dims do not match the length of object")?;
+    cx.insist_equal(area, x.len, "dims do not match the length of object")?;
     Ok(cx.cycle(&x, area).with_attrs(Attrs::shaped(dim, Vec::new())).into())
 }
 
@@ -210,19 +209,16 @@ fn set_axis_names(cx: &mut Context, args: &Args, axis: usize) -> Res<Value> {
 
 fn convert(cx: &mut Context, args: &Args, mode: Mode) -> Res<Value> {
     let x = match args.value(cx, "x")? {
-        Value::Array(factor)
-            if matches!(factor.attrs.class, Class::Factor(_)) && mode != Mode::Logical =>
-        {
+        Value::Array(factor) if factor.is_factor() && mode != Mode::Logical => {
             Rc::new(if mode == Mode::Text { cx.labels(factor) } else { factor.bare() })
         }
-        x if matches!(x, Value::List(_)) || matches!(x.class(), Class::Stack) => {
+        x if x.is_list() => {
             let (flat, len) = (
                 cx.combine(&[crate::syntax::Arg::positional(x.clone())], true, false)?,
                 cx.length(x)?,
             );
             let flat = cx.numeric(&flat)?;
-            let are_scalars = cx.eq(flat.len, len);
-            cx.insist(are_scalars, "'list' object cannot be coerced to a number")?;
+            cx.insist_equal(flat.len, len, "'list' object cannot be coerced to a number")?;
             flat
         }
         Value::Array(x) if matches!(x.attrs.class, Class::Distances) => x.clone(),

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Args, Builtin};
-use crate::front::{Array, Attrs, Class, Context, List, Names, Res, Value};
+use crate::front::{Array, Attrs, Context, List, Names, Res, Value};
 use crate::host::{Datum, Mode, Outcome, Scope};
 use crate::syntax::{Arg, Name};
 
@@ -16,7 +16,7 @@ pub const BUILTINS: &[Builtin] = &[
         let recursive = args.flag(cx, "recursive", true)?;
         match args.value(cx, "x")? {
             Value::List(list) => combine(cx, args, &list.to_args(), recursive),
-            x if matches!(x.class(), Class::Stack) => {
+            x if x.is_stack() => {
                 let (zero, count) = (cx.int(0), cx.length(x)?);
                 let has_items = cx.lt(zero, count);
                 cx.fork_likely(has_items, |cx, has_items| {
@@ -41,18 +41,12 @@ impl Context<'_> {
         recursive: bool,
         keeps_names: bool,
     ) -> Res<Value> {
-        for (at, part) in parts.iter().enumerate() {
-            if let Value::OneOf(one) = &part.value {
-                return self.split(one, |cx, option| {
-                    let mut parts = parts.to_vec();
-                    parts[at].value = option;
-                    cx.combine(&parts, recursive, keeps_names)
-                });
-            }
+        let again = |cx: &mut Self, parts: Vec<_>| cx.combine(&parts, recursive, keeps_names);
+        if let Some(result) = self.split_arguments(parts, again) {
+            return result;
         }
         let is_list = |part: &Arg<Value>| {
-            !matches!(part.value, Value::Null | Value::Array(_))
-                || matches!(part.value.class(), Class::Stack)
+            !matches!(part.value, Value::Null | Value::Array(_)) || part.value.is_stack()
         };
         if !recursive && parts.iter().any(is_list) {
             return Ok(self.combine_lists(parts, keeps_names)?.into());
@@ -75,7 +69,7 @@ impl Context<'_> {
                         array
                     }
                 }
-                Value::Array(stack) if matches!(stack.attrs.class, Class::Stack) => {
+                Value::Array(stack) if stack.is_stack() => {
                     let names =
                         if stack.attrs.dimnames.is_empty() { Names::None } else { Names::Unknown };
                     Rc::new(stack.with_attrs(Attrs::named(names)))
@@ -144,11 +138,7 @@ impl Context<'_> {
             return None;
         };
         let call = self.host.make(Datum::Call(convert, &[Arg::positional(numbers)]), &[]);
-        let outcome = self.host.evaluate(
-            call,
-            &Scope { parent: env, constants: Vec::new(), hidden: Vec::new() },
-            false,
-        );
+        let outcome = self.host.evaluate(call, &Scope::within(env), false);
         let texts = self.outcome(outcome).ok()?;
         self.atomic(&texts).ok()
     }

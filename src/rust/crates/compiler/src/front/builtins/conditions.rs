@@ -44,10 +44,7 @@ fn stop(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
 }
 
 fn residual_call(cx: &mut Context, call: &Call, env: Env, values: &mut Vec<Var>) -> Res<Object> {
-    let function = match &call.function {
-        Expr::Symbol(name) => cx.lookup(name, env, true)?,
-        expr => cx.operand(expr, env)?,
-    };
+    let function = cx.callee(call, env)?;
     let function = residual_value(cx, &function, values)?;
     let mut args = Vec::new();
     for arg in &call.args {

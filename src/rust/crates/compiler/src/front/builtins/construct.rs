@@ -1,6 +1,5 @@
 //! Making vectors, ranges and arrays.
 
-use super::lists::MAX_ITEMS;
 use super::{Args, Builtin};
 use crate::front::{Array, Attrs, Context, Data, List, Names, Res, Value};
 use crate::host::Mode;
@@ -162,11 +161,7 @@ fn blank(cx: &mut Context, args: &Args, mode: Option<Mode>) -> Res<Value> {
         None => cx.int(0),
     };
     let Some(mode) = mode else {
-        let len = cx.known(len).filter(|&len| len <= MAX_ITEMS);
-        let len = len.ok_or_else(|| {
-            cx.obstacle("it makes a list whose length is huge, or only known at run time")
-        })?;
-        return Ok(List::new(vec![Value::Null; len]).into());
+        return Ok(List::new(vec![Value::Null; cx.list_length(len)?]).into());
     };
     let zero = if mode == Mode::Text { cx.text_var("") } else { cx.float(0.0) };
     Ok(cx.sequence(mode, zero, 0, len).into())

@@ -213,8 +213,7 @@ impl Factors {
                 (cx.reduce(Binary::Mul, &shares, false), cx.float(SURELY_REGULAR));
             let (volume, least) = (cx.abs(volume), cx.mul(tolerance, margin));
             let is_regular = cx.lt(least, volume);
-            let is_thin = cx.not(is_regular);
-            let is_thin = cx.rare(is_thin);
+            let is_thin = cx.rarely_not(is_regular);
             is_in_doubt = cx.and(is_in_doubt, is_thin);
         }
         cx.when(is_in_doubt, |cx| {

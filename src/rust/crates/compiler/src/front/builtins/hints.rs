@@ -6,7 +6,6 @@ use super::matrix::Matrix;
 use super::{Args, Builtin};
 use crate::front::{Attrs, Class, Context, Res, Value};
 use crate::host::Mode;
-use crate::ir::{Facts, Source};
 
 /// One loop draws rows of up to this many normals.
 const WIDEST_ROW: usize = 64;
@@ -51,7 +50,7 @@ fn normal_rows(cx: &mut Context, args: &Args) -> Res<Value> {
     cx.effects.draws += 1;
     let draw = |cx: &mut Context| {
         let is_used = cx.bool(true);
-        cx.draw(Source::Standard(Standard::Normal), vec![is_used], Facts::within(-1e3, 1e3))
+        cx.standard_draw(Standard::Normal, is_used)
     };
     let len = cx.area(&dim);
     let draws =

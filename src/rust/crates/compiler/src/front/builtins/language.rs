@@ -94,7 +94,7 @@ fn first_argument(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
 
 /// For calls that name no variable, and whose effect, if any, is needed only once.
 fn in_host(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
-    let scope = Scope { parent: cx.store.host_env(env), constants: Vec::new(), hidden: Vec::new() };
+    let scope = Scope::within(cx.store.host_env(env));
     let hint = call.args.get(1).and_then(|arg| arg.value.as_symbol());
     match cx.host.evaluate(call.source, &scope, false) {
         crate::host::Outcome::Value(object) => {
@@ -176,9 +176,7 @@ fn for_loop(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
     let cell = cx.store.cell(frame, name);
     cx.for_each_kind(sequence, |cx, sequence| {
         let sequence = match &sequence {
-            Value::Array(array) if matches!(array.attrs.class, Class::Factor(_)) => {
-                cx.labels(array).into()
-            }
+            Value::Array(array) if array.is_factor() => cx.labels(array).into(),
             _ => sequence,
         };
         let count = cx.length(&sequence)?;
@@ -292,8 +290,7 @@ fn switch(cx: &mut Context, call: &Rc<Call>, env: Env) -> Res<Value> {
     cx.for_each_kind(subject, |cx, subject| {
         let subject = cx.atomic(&subject)?;
         let one = cx.int(1);
-        let is_scalar = cx.eq(subject.len, one);
-        cx.insist(is_scalar, "EXPR must be a length 1 vector")?;
+        cx.insist_equal(subject.len, one, "EXPR must be a length 1 vector")?;
         let key = cx.nth(&subject, 0);
         let (mut tests, mut default) = (Vec::new(), None);
         for (at, case) in cases.iter().enumerate() {

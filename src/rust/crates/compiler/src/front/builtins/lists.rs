@@ -11,13 +11,13 @@ use crate::syntax::Name;
 /// A run-time index chooses among at most this many items that cannot be held as one table.
 const MAX_CHOICES: usize = 64;
 /// A list that compiled code makes may have this many items.
-pub const MAX_ITEMS: usize = 100_000;
+const MAX_ITEMS: usize = 100_000;
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("list", "...", |_, args| Ok(List::from_args(&args.dots()).into())),
     Builtin::pure("as.list", "x", |cx, args| {
         let x = args.value(cx, "x")?;
-        Ok(if matches!(x.class(), Class::Stack) { x.clone() } else { cx.as_list(x)?.into() })
+        Ok(if x.is_stack() { x.clone() } else { cx.as_list(x)?.into() })
     }),
     Builtin::pure("data.frame", "...= stringsAsFactors! check.names? row.names!", data_frame),
 ];
@@ -83,7 +83,7 @@ impl Context<'_> {
     /// R's `names()`.
     pub fn names(&mut self, x: &Value) -> Res<Names> {
         Ok(match x {
-            Value::Array(stack) if matches!(stack.attrs.class, Class::Stack) => {
+            Value::Array(stack) if stack.is_stack() => {
                 stack.attrs.dimnames(stack.attrs.dim.len() - 1)
             }
             Value::Array(array) => array.attrs.names.clone(),
@@ -104,17 +104,20 @@ impl Context<'_> {
         }
     }
 
+    /// The number of items in a list that is about to be made.
+    pub fn list_length(&self, len: Var) -> Res<usize> {
+        self.at_most(len, MAX_ITEMS).ok_or_else(|| {
+            self.obstacle("it makes a list whose length is huge, or only known at run time")
+        })
+    }
+
     /// R's `as.list()`.
     pub fn as_list(&mut self, x: &Value) -> Res<List> {
         if let Value::List(list) = x {
             return Ok(List { class: Class::Plain, ..(**list).clone() });
         }
         let len = self.length(x)?;
-        let Some(len) = self.known(len).filter(|&len| len <= MAX_ITEMS) else {
-            return Err(
-                self.obstacle("it makes a list whose length is huge, or only known at run time")
-            );
-        };
+        let len = self.list_length(len)?;
         let mut items = Vec::new();
         for at in 0..len {
             let index = self.int(at as i64);
@@ -148,14 +151,10 @@ impl Context<'_> {
                 );
             }
         };
-        if let (Class::Stack, Some((_, dim))) = (&array.attrs.class, array.attrs.dim.split_last()) {
-            let len = self.area(dim);
+        if array.is_stack() {
+            let (len, attrs) = self.item_shape(array);
             let start = self.mul(index, len);
-            let dimnames = (0..dim.len()).map(|axis| array.attrs.dimnames(axis)).collect();
-            return Ok(self
-                .slice(array, start, len)
-                .with_attrs(Attrs::shaped(dim.to_vec(), dimnames))
-                .into());
+            return Ok(self.slice(array, start, len).with_attrs(attrs).into());
         }
         let element = self.at(array, index);
         let class = if array.attrs.class.is_transparent() {
@@ -164,6 +163,13 @@ impl Context<'_> {
             array.attrs.class.clone()
         };
         Ok(self.scalar(array.mode, element).with_attrs(Attrs { class, ..Attrs::default() }).into())
+    }
+
+    /// The length and attributes of each item of a stack.
+    pub fn item_shape(&mut self, stack: &Array) -> (Var, Attrs) {
+        let (_, dim) = stack.attrs.dim.split_last().expect("a stack's length");
+        let dimnames = (0..dim.len()).map(|axis| stack.attrs.dimnames(axis)).collect();
+        (self.area(dim), Attrs::shaped(dim.to_vec(), dimnames))
     }
 
     /// `len` elements from a 0-based start.

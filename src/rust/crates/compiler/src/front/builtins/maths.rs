@@ -145,7 +145,7 @@ fn pairs(
 
 fn test(cx: &mut Context, args: &Args, f: impl Fn(&mut Context, Var) -> Var) -> Res<Value> {
     let x = match args.value(cx, "x")? {
-        Value::Array(x) if matches!(x.attrs.class, crate::front::Class::Factor(_)) => x.clone(),
+        Value::Array(x) if x.is_factor() => x.clone(),
         x => cx.atomic(x)?,
     };
     cx.map_keeping_attrs(Mode::Logical, &[&x], |cx, x| {

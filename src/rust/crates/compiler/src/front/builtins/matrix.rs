@@ -138,28 +138,6 @@ impl Args<'_> {
 }
 
 impl Context<'_> {
-    pub fn insist_equal(&mut self, a: Var, b: Var, message: &str) -> Res<()> {
-        let are_equal = self.eq(a, b);
-        self.insist(are_equal, message)
-    }
-
-    /// The Ints below `count`.
-    pub fn indices(&mut self, count: usize) -> Vec<Var> {
-        (0..count).map(|at| self.int(at as i64)).collect()
-    }
-
-    /// A count that is known at compile time, and is at most `limit`.
-    pub fn at_most(&self, count: Var, limit: usize) -> Option<usize> {
-        self.known(count).filter(|&count| count <= limit)
-    }
-
-    /// As `each`, and never unrolled.
-    pub fn rolled(&mut self, count: Var, step: impl FnOnce(&mut Self, Var)) {
-        let index = self.open_loop(count, false);
-        step(self, index);
-        self.close_loop(&[], None);
-    }
-
     /// Runs `step` on the indices below `count`, up to `width` of them at a time.
     pub fn in_blocks(&mut self, count: Var, width: usize, mut step: impl FnMut(&mut Self, &[Var])) {
         let mut block = |cx: &mut Self, start: Var, width: usize| {

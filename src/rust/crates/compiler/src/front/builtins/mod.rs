@@ -183,15 +183,9 @@ impl Context<'_> {
         args: Vec<Arg<Value>>,
         env: Env,
     ) -> Res<Value> {
-        let again = |cx: &mut Self, at: usize, value: Value| {
-            let mut args = args.clone();
-            args[at].value = value;
-            cx.dispatch(builtin, function, args, env)
-        };
-        for (at, arg) in args.iter().enumerate() {
-            if let Value::OneOf(one) = &arg.value {
-                return self.split(one, |cx, option| again(cx, at, option));
-            }
+        let again = |cx: &mut Self, args| cx.dispatch(builtin, function, args, env);
+        if let Some(result) = self.split_arguments(&args, again) {
+            return result;
         }
         let (lower, is_pure) = match builtin.lower {
             Lower::Pure(lower) => (lower, true),
@@ -220,8 +214,9 @@ impl Context<'_> {
                 let is_usual = self.not(is_na);
                 self.restrict(is_usual, "one of its flags is neither TRUE nor FALSE")?;
                 return self.fork(test, |cx, taken| {
-                    let flag = cx.truth_value(taken);
-                    again(cx, at, flag)
+                    let mut args = args.clone();
+                    args[at].value = cx.truth_value(taken);
+                    again(cx, args)
                 });
             }
         }

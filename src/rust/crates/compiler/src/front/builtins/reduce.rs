@@ -62,15 +62,6 @@ impl Exponentials {
     }
 }
 
-fn identity(op: Binary) -> f64 {
-    match op {
-        Binary::Add => 0.0,
-        Binary::Mul => 1.0,
-        Binary::Max => f64::NEG_INFINITY,
-        _ => f64::INFINITY,
-    }
-}
-
 impl Context<'_> {
     /// What holds of a running sum, product or extreme of up to `count` elements with these facts.
     fn running_facts(&self, op: Binary, element: Facts, count: Var) -> Facts {
@@ -83,13 +74,13 @@ impl Context<'_> {
                 slack.or_nan(slack.plus(slack).nan)
             }
             Binary::Mul => Facts::UNKNOWN,
-            _ => element.join(Facts::of(identity(op))),
+            _ => element.join(Facts::of(op.identity())),
         }
     }
 
     /// The sum, product, maximum or minimum of an array.
     pub fn reduce(&mut self, op: Binary, array: &Array, removes_na: bool) -> Var {
-        let start = self.float(identity(op));
+        let start = self.float(op.identity());
         let element = self.facts_of(array);
         let facts =
             self.running_facts(op, Facts { nan: element.nan && !removes_na, ..element }, array.len);
@@ -158,7 +149,7 @@ fn summary(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
         let may_be_infinite = op != Binary::Add && (removes_na || cx.facts(array.len).lo < 1.0);
         mode = if may_be_infinite { Mode::Double } else { mode.max(array.mode) };
     }
-    let total = total.unwrap_or_else(|| cx.float(identity(op)));
+    let total = total.unwrap_or_else(|| cx.float(op.identity()));
     if (mode, op) == (Mode::Integer, Binary::Add) {
         // A sum that is too large for an integer is a double.
         let (size, limit) = (cx.abs(total), cx.float(f64::from(i32::MAX)));
@@ -207,7 +198,7 @@ fn any_or_all(cx: &mut Context, args: &Args, decisive: bool) -> Res<Value> {
 fn cumulative(cx: &mut Context, args: &Args, op: Binary) -> Res<Value> {
     let x = args.numeric(cx, "x")?;
     let mode = x.mode.max(if op == Binary::Mul { Mode::Double } else { Mode::Integer });
-    let (start, element) = (cx.float(identity(op)), cx.facts_of(&x));
+    let (start, element) = (cx.float(op.identity()), cx.facts_of(&x));
     let facts = cx.running_facts(op, element, x.len);
     let may_overflow =
         (mode, op) == (Mode::Integer, Binary::Add) && facts.hi.max(-facts.lo) > f64::from(i32::MAX);

@@ -167,7 +167,7 @@ fn bind(cx: &mut Context, args: &Args, binds_rows: bool) -> Res<Value> {
     let mut given = Vec::new();
     for arg in args.dots() {
         given.push(arg.with(match &arg.value {
-            Value::Array(factor) if matches!(factor.attrs.class, Class::Factor(_)) => {
+            Value::Array(factor) if factor.is_factor() => {
                 Rc::new(factor.with_attrs(factor.attrs.unclassed()))
             }
             value => cx.atomic(value)?,

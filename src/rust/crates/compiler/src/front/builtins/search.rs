@@ -1,11 +1,9 @@
 //! Sorting and searching. Long tables are searched by bisection, so nothing here is quadratic.
 
-use std::rc::Rc;
-
 use super::{Args, Builtin};
-use crate::front::{Array, Class, Context, Res, Value};
+use crate::front::{Array, Context, Res, Value};
 use crate::host::Mode;
-use crate::ir::{Facts, NA, Op, Routine, Stmt, Storage, Unary, Var};
+use crate::ir::{Facts, NA, Op, Routine, Stmt, Storage, Unary, Var, ascending};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::pure("order", "... na.last? decreasing method", order),
@@ -31,13 +29,11 @@ impl Context<'_> {
     fn ordering(&mut self, keys: &Array) -> Array {
         if let Some(keys) = self.constants(keys) {
             let mut order: Vec<_> = (0..keys.len()).collect();
-            order.sort_by(|&a, &b| {
-                keys[a].partial_cmp(&keys[b]).unwrap_or(keys[a].is_nan().cmp(&keys[b].is_nan()))
-            });
+            order.sort_by(|&a, &b| ascending(keys[a], keys[b]));
             let order: Vec<_> = order.into_iter().map(|at| at as f64).collect();
             return self.numbers(Mode::Integer, &order);
         }
-        let facts = Facts::whole(0.0, (self.facts(keys.len).hi - 1.0).max(0.0));
+        let facts = Facts::below(self.facts(keys.len));
         let (input, out) = (self.buffer_of(keys), self.buffer(Storage::Scratch, facts));
         let (routine, len) = (Routine::Order, keys.len);
         self.push(Stmt::Routine { routine, out, out_len: len, input, input_len: len });
@@ -114,7 +110,7 @@ fn order(cx: &mut Context, args: &Args) -> Res<Value> {
     let mut positions: Option<Array> = None;
     for (at, key) in keys.iter().enumerate().rev() {
         let key = match &key.value {
-            Value::Array(factor) if matches!(factor.attrs.class, Class::Factor(_)) => factor.bare(),
+            Value::Array(factor) if factor.is_factor() => factor.bare(),
             value => cx.numeric(value)?.bare(),
         };
         let (index, count) = (cx.int(at as i64), cx.int(keys.len() as i64));
@@ -143,12 +139,7 @@ fn order(cx: &mut Context, args: &Args) -> Res<Value> {
 }
 
 fn find(cx: &mut Context, args: &Args) -> Res<Value> {
-    let mut operand = |formal| match args.value(cx, formal)? {
-        Value::Array(factor) if matches!(factor.attrs.class, Class::Factor(_)) => {
-            Ok(Rc::new(cx.labels(factor)))
-        }
-        value => cx.atomic(value),
-    };
+    let mut operand = |formal| args.value(cx, formal).and_then(|value| cx.atomic_or_labels(value));
     let (x, table) = (operand("x")?, operand("table")?);
     let mode = x.mode.max(table.mode);
     let (x, table) = (cx.coerce(&x.bare(), mode)?, cx.coerce(&table.bare(), mode)?);

@@ -54,8 +54,7 @@ fn replace_item(cx: &mut Context, args: &Args) -> Res<Value> {
             let mut subscripts = subscripts(args);
             for part in subscripts.iter().chain([&Value::Array(value.clone())]) {
                 let len = cx.length(part)?;
-                let is_scalar = cx.eq(len, one);
-                cx.insist(is_scalar, "attempt to replace other than one element")?;
+                cx.insist_equal(len, one, "attempt to replace other than one element")?;
             }
             for subscript in &mut subscripts {
                 if let Value::Array(index) = subscript
@@ -256,9 +255,9 @@ impl Context<'_> {
         self.insist(suffices, "replacement has length zero")?;
         if must_divide {
             let left_over = self.rem(count, value.len);
-            let divides = self.eq(left_over, zero);
-            self.insist(
-                divides,
+            self.insist_equal(
+                left_over,
+                zero,
                 "number of items to replace is not a multiple of replacement length",
             )?;
         }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use crate::front::{Array, Class, Context, Data, Names, Res, Value};
+use crate::front::{Array, Context, Data, Names, Res, Value};
 use crate::host::Mode;
 use crate::ir::{Facts, MAX_LEN, NA, Op, Unary, Var};
 
@@ -37,7 +37,7 @@ impl Context<'_> {
                 let array = self.sequence(Mode::Integer, one, 1, extent);
                 return Ok(Positions { array, in_range: true, is_all: true });
             }
-            Value::Array(factor) if matches!(factor.attrs.class, Class::Factor(_)) => factor.bare(),
+            Value::Array(factor) if factor.is_factor() => factor.bare(),
             _ => self.atomic(subscript)?.bare(),
         };
         let (array, is_positive) = match index.mode {

@@ -37,7 +37,7 @@ fn subset(cx: &mut Context, args: &Args) -> Res<Value> {
             subset_frame(cx, frame, rows, columns, drops)
         }
         (Value::List(list), [subscript]) => Ok(cx.sublist(list, subscript)?.into()),
-        (Value::Array(stack), [_]) if matches!(stack.attrs.class, Class::Stack) => {
+        (Value::Array(stack), [_]) if stack.is_stack() => {
             let mut all = vec![Value::Empty; stack.attrs.dim.len() - 1];
             all.extend(subscripts);
             let axes = cx.axes(stack, &all)?;
@@ -47,7 +47,7 @@ fn subset(cx: &mut Context, args: &Args) -> Res<Value> {
             let part = cx.subarray(stack, &axes);
             Ok(part.with_attrs(Attrs { class: Class::Stack, ..part.attrs.clone() }).into())
         }
-        (Value::Array(factor), [subscript]) if matches!(factor.attrs.class, Class::Factor(_)) => {
+        (Value::Array(factor), [subscript]) if factor.is_factor() => {
             let part = cx.subvector(factor, subscript)?;
             Ok(part
                 .with_attrs(Attrs { class: factor.attrs.class.clone(), ..part.attrs.clone() })
@@ -292,7 +292,7 @@ impl Context<'_> {
             (_, [subscript]) => {
                 let (extent, names) = (self.length(x)?, self.names(x)?);
                 // A list gives NULL for NA, where a vector gives an error.
-                let is_list = matches!(x, Value::List(_)) || matches!(x.class(), Class::Stack);
+                let is_list = x.is_list();
                 let is_na = match subscript {
                     Value::Array(index) if is_list && self.is_scalar(index) => {
                         let position = self.nth(index, 0);
@@ -341,8 +341,7 @@ impl Context<'_> {
         };
         let positions = self.positions(&subscript, extent, names, false)?;
         let (zero, one) = (self.int(0), self.int(1));
-        let is_scalar = self.eq(positions.array.len, one);
-        self.insist(is_scalar, "attempt to select other than one element")?;
+        self.insist_equal(positions.array.len, one, "attempt to select other than one element")?;
         let (index, exists) = self.selected(&positions, zero, extent);
         self.insist(exists, "subscript out of bounds")?;
         Ok(index)

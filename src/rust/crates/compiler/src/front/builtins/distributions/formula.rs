@@ -266,12 +266,7 @@ impl<'a> Test<'a> {
 
     /// A standard draw, for which R advances its stream only if this holds.
     pub fn draw(self, kind: Standard) -> Num<'a> {
-        let facts = match kind {
-            Standard::Uniform => Facts::within(f64::MIN_POSITIVE, 1f64.next_down()),
-            Standard::Normal => Facts::within(-1e3, 1e3),
-            Standard::Exponential => Facts::within(f64::MIN_POSITIVE, 1e3),
-        };
-        self.0.build(|builder| builder.draw(Source::Standard(kind), vec![self.0.var], facts))
+        self.0.build(|builder| builder.standard_draw(kind, self.0.var))
     }
 }
 

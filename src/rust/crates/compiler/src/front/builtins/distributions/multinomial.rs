@@ -15,8 +15,7 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn density(cx: &mut Context, args: &Args) -> Res<Value> {
     let (x, weights) = (args.numeric(cx, "x")?, args.numeric(cx, "prob")?);
-    let matches = cx.eq(x.len, weights.len);
-    cx.insist(matches, "x[] and prob[] must be equal length vectors.")?;
+    cx.insist_equal(x.len, weights.len, "x[] and prob[] must be equal length vectors.")?;
     let message = "probabilities must be finite, non-negative and not all 0";
     let total = check_weights(cx, &weights, [message; 3])?;
 
@@ -30,8 +29,7 @@ fn density(cx: &mut Context, args: &Args) -> Res<Value> {
     let size = cx.reduce(Binary::Add, &counts, false);
     if let Some(given) = args.non_null("size") {
         let given = cx.only_number(given, "the condition has length > 1")?;
-        let agrees = cx.eq(given, size);
-        cx.insist(agrees, "size != sum(x), i.e. one is wrong")?;
+        cx.insist_equal(given, size, "size != sum(x), i.e. one is wrong")?;
     }
 
     let kernel = cx.sum_over(x.len, |cx, index| {

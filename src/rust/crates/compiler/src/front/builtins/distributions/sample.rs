@@ -22,7 +22,7 @@ const LARGEST: f64 = 4.5e15;
 
 fn sample(cx: &mut Context, args: &Args) -> Res<Value> {
     let x = match args.value(cx, "x")? {
-        Value::Array(x) if matches!(x.attrs.class, Class::Factor(_)) => x.clone(),
+        Value::Array(x) if x.is_factor() => x.clone(),
         x => cx.atomic(x)?,
     };
     // One number, from 1 up, stands for the whole numbers up to it.
@@ -108,8 +108,7 @@ fn weights_of(
 ) -> Res<Array> {
     const TOO_FEW: &str = "too few positive probabilities";
     let weights = cx.numeric(weights)?;
-    let matches = cx.eq(weights.len, population);
-    cx.insist(matches, "incorrect number of probabilities")?;
+    cx.insist_equal(weights.len, population, "incorrect number of probabilities")?;
     check_weights(cx, &weights, ["NA in probability vector", "negative probability", TOO_FEW])?;
     if !replace && cx.facts(size).hi > 1.0 {
         let positive = cx.sum_over(weights.len, |cx, index| {
