@@ -227,3 +227,12 @@ test_that("a name that R's own closure cannot see is an obstacle", {
   expect_message(f <- as.function(target(hidden, init = 1)), class = "ergodic_fallback")
   expect_equal(f(2), hidden(2))
 })
+
+test_that("weights can be normalised by a total whose reciprocal overflows", {
+  knots <- seq(-1, 1, length.out = 40)^3
+  smooth <- function(x) {
+    weights <- exp(x - knots^2)
+    sum(weights / sum(weights) * knots^2) + sum(weights / sum(weights) * (knots - 0.5))
+  }
+  expect_compiles(smooth, 0, -716, gradient = FALSE)
+})

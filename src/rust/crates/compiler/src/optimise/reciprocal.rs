@@ -3,7 +3,7 @@
 //! done where a rounding or a comparison could turn the bit into more.
 
 use ergodic_math::Function;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::Columns;
 use super::loops::{LONG, Substitute, for_each_hot_loop, varying};
@@ -11,8 +11,15 @@ use crate::ir::{
     Binary, Compare, Graph, Op, Program, Rewriter, Routine, Stmt, Type, Unary, rewrite, walk,
 };
 
+/// The reciprocal of a number below this may overflow, as that of a sum of tiny weights does.
+const TINY: f64 = 1e-300;
+
+/// What both sides of such a quotient are multiplied by first. It is a power of two, so is exact.
+const BOOST: f64 = (1u128 << 100) as f64;
+
 pub fn share_reciprocals(program: &Program) -> Option<Program> {
-    let mut quotients = FxHashSet::default();
+    // Each quotient, with whether a tiny divisor must be boosted.
+    let mut quotients = FxHashMap::default();
     for_each_hot_loop(program, &mut |repeat, _| {
         let divisions = repeat.body.iter().filter_map(|stmt| match *stmt {
             Stmt::Let(var) if program.ty(var) == Type::Float => match program.op(var) {
@@ -31,22 +38,38 @@ pub fn share_reciprocals(program: &Program) -> Option<Program> {
         }
         let inverted: FxHashSet<_> = inverses.iter().map(|&(.., bottom)| bottom).collect();
         let (varying, columns) = (varying(repeat), Columns::of(program, repeat));
-        for (var, _, bottom) in divisions.into_iter().filter(|it| !columns.has(it.0)) {
-            let is_free =
-                !varying.contains(&bottom) || columns.has(bottom) || inverted.contains(&bottom);
-            quotients.extend(is_free.then_some(var));
+        // Data and residuals are not tiny, so there the true quotient is as good as infinite too.
+        let is_sizeable = |top| match program.op(top) {
+            Op::Binary(Binary::Sub, a, b) => columns.has(a) || columns.has(b),
+            _ => columns.has(top),
+        };
+        for (var, top, bottom) in divisions.into_iter().filter(|it| !columns.has(it.0)) {
+            if !varying.contains(&bottom) {
+                quotients.insert(var, !is_sizeable(top));
+            } else if columns.has(bottom) || inverted.contains(&bottom) {
+                quotients.insert(var, false);
+            }
         }
     });
     if quotients.is_empty() {
         return None;
     }
     let exact = must_be_exact(program);
-    quotients.retain(|&var| !exact.reached(var));
+    quotients.retain(|&var, _| !exact.reached(var));
     let mut pass = Substitute(|rewriter: &mut Rewriter, var| {
-        let Op::Binary(_, top, bottom) = rewriter.op(*quotients.get(&var)?) else { return None };
-        let one = rewriter.builder.float(1.0);
-        let inverse = rewriter.builder.div(one, bottom);
-        Some(rewriter.builder.mul(top, inverse))
+        let &boosts = quotients.get(&var)?;
+        let Op::Binary(_, mut top, mut bottom) = rewriter.op(var) else { return None };
+        let builder = &mut rewriter.builder;
+        let one = builder.float(1.0);
+        if boosts {
+            let (size, tiny, boost) =
+                (builder.abs(bottom), builder.float(TINY), builder.float(BOOST));
+            let is_tiny = builder.lt(size, tiny);
+            let factor = builder.select(is_tiny, boost, one);
+            (top, bottom) = (builder.mul(top, factor), builder.mul(bottom, factor));
+        }
+        let inverse = builder.div(one, bottom);
+        Some(builder.mul(top, inverse))
     });
     (!quotients.is_empty()).then(|| rewrite(program, &mut pass))
 }
