@@ -52,7 +52,7 @@
 #' * A variable that is an integer on one path and a double on another is a double on both, so it
 #'   does not overflow to `NA`.
 #' * Zero has no sign, which shows only in `1 / 0` and `atan2()`.
-#' * `chol()` and `solve()` of a matrix holding `NaN` are always errors; some builds of R give `NaN`.
+#' * `chol()` and `solve()` of a matrix with `NaN` are always errors; some builds of R give `NaN`.
 #' * Degenerate arguments can give another degenerate result. A density at an infinite point is 0
 #'   where R's may be `NaN`, `dtruncnorm()` passes on a `NaN` argument, and a long sum of terms of
 #'   one sign, some of them `0 * Inf`, may be infinite where R's is `NaN`.

@@ -65,7 +65,7 @@ overflow or round to zero.
 \item A variable that is an integer on one path and a double on another is a double on both, so it
 does not overflow to \code{NA}.
 \item Zero has no sign, which shows only in \code{1 / 0} and \code{atan2()}.
-\item \code{chol()} and \code{solve()} of a matrix holding \code{NaN} are always errors; some builds of R give \code{NaN}.
+\item \code{chol()} and \code{solve()} of a matrix with \code{NaN} are always errors; some builds of R give \code{NaN}.
 \item Degenerate arguments can give another degenerate result. A density at an infinite point is 0
 where R's may be \code{NaN}, \code{dtruncnorm()} passes on a \code{NaN} argument, and a long sum of terms of
 one sign, some of them \code{0 * Inf}, may be infinite where R's is \code{NaN}.
