@@ -41,7 +41,8 @@
 #'
 #' @section Where compiled code differs from R:
 #' * It gives no warnings, such as "NaNs produced".
-#' * Sums may be added in another order, so the last digits can differ.
+#' * Sums may be added in another order, so the last digits can differ. They are held as doubles, so
+#'   `mean(c(1e308, 1e308))` overflows.
 #' * `log(1 + exp(x))`, `log(1 - exp(x))`, `log(sum(exp(x)))`, `log(pnorm(x))`,
 #'   `dbinom(y, n, plogis(eta))`, `dpois(y, exp(eta))` and the like stay accurate where R would
 #'   overflow or round to zero.

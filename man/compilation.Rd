@@ -54,7 +54,8 @@ those from \code{lapply()}.
 
 \itemize{
 \item It gives no warnings, such as "NaNs produced".
-\item Sums may be added in another order, so the last digits can differ.
+\item Sums may be added in another order, so the last digits can differ. They are held as doubles, so
+\code{mean(c(1e308, 1e308))} overflows.
 \item \code{log(1 + exp(x))}, \code{log(1 - exp(x))}, \code{log(sum(exp(x)))}, \code{log(pnorm(x))},
 \code{dbinom(y, n, plogis(eta))}, \code{dpois(y, exp(eta))} and the like stay accurate where R would
 overflow or round to zero.
