@@ -15,13 +15,31 @@ struct Line([f64; LINE]);
 /// so chains on different threads would keep taking lines from each other.
 #[derive(Clone)]
 pub struct Buffer {
+    /// Never empty.
     lines: Vec<Line>,
     length: usize,
 }
 
 impl Buffer {
     pub fn zeros(length: usize) -> Self {
-        Self { lines: vec![Line([0.0; LINE]); length.div_ceil(LINE)], length }
+        Self { lines: vec![Line([0.0; LINE]); length.div_ceil(LINE).max(1)], length }
+    }
+
+    /// All `n` values. Unlike `[..n]`, it checks nothing if `n` is a small constant.
+    #[inline(always)]
+    pub(crate) fn values(&self, n: usize) -> &[f64] {
+        // SAFETY: there is always a line.
+        if n <= LINE { unsafe { &self.lines.get_unchecked(0).0[..n] } } else { &self[..n] }
+    }
+
+    #[inline(always)]
+    pub(crate) fn values_mut(&mut self, n: usize) -> &mut [f64] {
+        // SAFETY: as in `values`.
+        if n <= LINE {
+            unsafe { &mut self.lines.get_unchecked_mut(0).0[..n] }
+        } else {
+            &mut self[..n]
+        }
     }
 
     /// The values, padded with zeros to whole blocks.

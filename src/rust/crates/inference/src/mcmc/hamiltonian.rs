@@ -81,8 +81,8 @@ impl<D: Density> Kernel<D> for Hamiltonian {
             state.position.len(),
             #[inline(always)]
             |n| {
-                fill_normal(&mut self.end.momentum[..n], rng);
-                self.start = state.log_density - 0.5 * squared_norm(&self.end.momentum[..n]);
+                fill_normal(self.end.momentum.values_mut(n), rng);
+                self.start = state.log_density - 0.5 * squared_norm(self.end.momentum.values(n));
                 self.end.state.copy_from(n, state);
                 self.course = self.plan_course(rng);
                 self.end.leap(n, &self.tuning.metric, &mut self.course);
@@ -102,6 +102,9 @@ impl<D: Density> Kernel<D> for Hamiltonian {
 
     #[inline(always)]
     fn advance(&mut self) -> bool {
+        if self.course.is_over {
+            return false;
+        }
         for_dimension(
             self.end.momentum.len(),
             #[inline(always)]
@@ -120,7 +123,7 @@ impl<D: Density> Kernel<D> for Hamiltonian {
                 let mut log_ratio = self.end.state.log_density;
                 if log_ratio.is_finite() {
                     self.end.land(n, &self.tuning.metric, &self.course);
-                    let kinetic = 0.5 * squared_norm(&self.end.momentum[..n]);
+                    let kinetic = 0.5 * squared_norm(self.end.momentum.values(n));
                     log_ratio = (log_ratio - self.start) - kinetic;
                 }
                 let accepted = accept(log_ratio, rng)?;

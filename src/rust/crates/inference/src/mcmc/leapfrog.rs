@@ -3,7 +3,7 @@
 use ergodic_math::Rng;
 
 use super::{Metric, State};
-use crate::vector::{SHORT, all_finite, squared_norm};
+use crate::vector::{SHORT, all_finite, read, squared_norm};
 use crate::{Buffer, Density, Result};
 
 /// A point on a trajectory. Kicks and drifts alternate, and the half kicks between two drifts merge
@@ -17,7 +17,7 @@ pub struct Particle {
     pub momentum: Buffer,
 }
 
-/// A run of equal steps.
+/// A run of one or more equal steps.
 #[derive(Clone, Copy, Default)]
 pub struct Course {
     step_size: f64,
@@ -41,14 +41,18 @@ impl Particle {
 
     #[inline(always)]
     pub fn kick(&mut self, n: usize, metric: &Metric, time: f64) {
-        metric.add_transposed_product(&mut self.momentum[..n], time, &self.state.gradient[..n]);
+        metric.add_transposed_product(
+            self.momentum.values_mut(n),
+            time,
+            self.state.gradient.values(n),
+        );
     }
 
     /// Says whether the position is still finite. If not, it has no density.
     #[inline(always)]
     pub fn drift(&mut self, n: usize, metric: &Metric, time: f64) -> bool {
-        let position = &mut self.state.position[..n];
-        metric.add_product(position, time, &self.momentum[..n]);
+        let position = self.state.position.values_mut(n);
+        metric.add_product(position, time, self.momentum.values(n));
         let is_finite = all_finite(position);
         if !is_finite {
             self.state.log_density = f64::NAN;
@@ -60,8 +64,7 @@ impl Particle {
     /// that leaves the finite numbers stops there, with no density.
     #[inline(always)]
     pub fn leap(&mut self, n: usize, metric: &Metric, course: &mut Course) -> bool {
-        let Course { step_size, steps, taken, .. } = *course;
-        course.is_over |= taken == steps;
+        let Course { step_size, taken, .. } = *course;
         if !course.is_over {
             self.kick(n, metric, if taken == 0 { 0.5 * step_size } else { step_size });
             course.is_over = !self.drift(n, metric, step_size);
@@ -79,6 +82,7 @@ impl Particle {
     ) -> Result<()> {
         course.taken += 1;
         if course.taken == course.steps {
+            course.is_over = true;
             return self.state.differentiate(density, rng);
         }
         density.gradient(&self.state.position, &mut self.state.gradient, rng)
@@ -115,10 +119,12 @@ impl State {
 
     #[inline(always)]
     pub(super) fn copy_from(&mut self, n: usize, other: &Self) {
-        // Values that were just written one by one are quickest to read one by one.
         if n <= SHORT {
-            for at in 0..n {
-                (self.position[at], self.gradient[at]) = (other.position[at], other.gradient[at]);
+            for (own, other) in
+                [(&mut self.position, &other.position), (&mut self.gradient, &other.gradient)]
+            {
+                let pairs = own.values_mut(n).iter_mut().zip(other.values(n));
+                pairs.for_each(|(own, other)| *own = read(n, other));
             }
         } else {
             self.position.copy_blocks(&other.position);
