@@ -28,7 +28,19 @@ impl<F: StateFunction> Update<F> {
     /// Replaces the block by the function's result, which must be finite.
     #[inline(always)]
     pub fn apply(&mut self, state: &mut [f64], rng: &mut Rng) -> Result<()> {
+        self.apply_with(state, rng, |_, _| ())
+    }
+
+    /// As [`apply`](Self::apply), but first shows `compare` the old block and the new.
+    #[inline(always)]
+    pub fn apply_with(
+        &mut self,
+        state: &mut [f64],
+        rng: &mut Rng,
+        compare: impl FnOnce(&[f64], &[f64]),
+    ) -> Result<()> {
         self.function.evaluate(state, &mut self.output, rng)?;
+        compare(&state[self.places.clone()], &self.output);
         match (&mut state[self.places.clone()], &*self.output) {
             ([value], [new]) if new.is_finite() => *value = *new,
             (block, new) if all_finite(new) => block.copy_from_slice(new),

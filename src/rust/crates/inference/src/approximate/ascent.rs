@@ -25,19 +25,18 @@ pub fn ascend<F: StateFunction>(
     const BORROWED: f64 = 1e-6;
 
     let mut ascent = Ascent { sweeps: 0, converged: false, elbo: Vec::new() };
-    let (mut before, mut largest) = (state.to_vec(), vec![0.0; updates.len()]);
+    let mut largest = vec![0.0; updates.len()];
     let mut unused = Rng::new(0, 0);
     while !ascent.converged && ascent.sweeps < most_sweeps {
         interrupt.check()?;
         ascent.converged = true;
         for (update, largest) in updates.iter_mut().zip(&mut largest) {
-            update.apply(state, &mut unused)?;
-            let (new, old) = (&state[update.places.clone()], &mut before[update.places.clone()]);
-            *largest = simd::max(new).max(-simd::min(new)).max(*largest);
-            ascent.converged &= new.iter().zip(&*old).all(|(new, old)| {
-                (new - old).abs() <= tolerance * (new.abs() + BORROWED * *largest)
-            });
-            old.copy_from_slice(new);
+            update.apply_with(state, &mut unused, |old, new| {
+                *largest = simd::max(new).max(-simd::min(new)).max(*largest);
+                ascent.converged &= new.iter().zip(old).all(|(new, old)| {
+                    (new - old).abs() <= tolerance * (new.abs() + BORROWED * *largest)
+                });
+            })?;
         }
         if let Some(elbo) = &mut elbo {
             let mut value = [0.0];
