@@ -19,7 +19,8 @@
 loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
                             save_psis = FALSE, cores = getOption("mc.cores", 1)) {
   save_psis <- check_flag(save_psis, "save_psis")
-  if (!missing(cores)) cores <- check_count(cores, "cores")
+  # loo would start a process for each.
+  if (!missing(cores)) cores <- min(check_count(cores, "cores"), parallelly::availableCores())
   if (!inherits(x$target, "ergodic_target") || is.null(x$target$log_lik)) {
     abort(
       "argument", "The fit's model does not separate its likelihood from its prior.\n",
