@@ -76,7 +76,7 @@ fn simulate_remotely(
 ) -> Result<Vec<Simulated>> {
     let batches = List::from_values(batches.iter().map(|batch| batch.to_vec()));
     let args = [batches.into(), (stream as f64).into(), cut.map_or_else(Robj::default, Robj::from)];
-    let results = ask(remote, "simulate", args).ok_or(Error::Interrupted)?;
+    let results = ask(remote, "simulate", args).ok_or_else(Error::interrupted)?;
     let read =
         |own: Robj| Simulated { distances: own.numbers("distances"), gaps: own.numbers("gaps") };
     Ok(results.as_list().expect("a result for each batch").values().map(read).collect())

@@ -121,7 +121,7 @@ impl Scout {
         let mut surface = Surface::new(&mut self.density, self.workers.interrupt(), rng.clone());
         match modes::search(&mut surface, &draws, &effort, rng) {
             // If it is the whole run that was stopped, its next check says so.
-            Err(Error::Interrupted) => Ok(false),
+            Err(error) if error.is_interrupt() => Ok(false),
             found => {
                 Ok(found?.iter().any(|mode| !mode.is_visited && mode.share >= self.real_share))
             }

@@ -110,7 +110,7 @@ fn rust_rejection_sample(routines: Robj, plan: Robj) -> Robj {
             replicate_batches(new_batch, n, output, plan.seed(), &workers)
         });
         let draws = match draws {
-            Err(Error::Invalid { kind: "budget", .. }) => None,
+            Err(error) if error.is_of_kind("budget") => None,
             draws => Some(draws?),
         };
         let tally = budget.into_tally();

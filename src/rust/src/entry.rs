@@ -5,7 +5,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ergodic_inference::{Error, Result};
+use ergodic_inference::{Cause, Error, Result};
 use extendr_api::prelude::*;
 
 use crate::host;
@@ -28,12 +28,7 @@ pub fn respond<T: Into<Robj>>(body: impl FnOnce() -> Result<T>) -> Robj {
     let failure = match outcome {
         _ if host::take_jump() => list!(kind = "jump"),
         Ok(Ok(value)) => return value,
-        Ok(Err(Error::Invalid { kind, message })) => list!(kind = kind, message = message),
-        Ok(Err(Error::Model(payload))) => match payload.downcast::<Failure>() {
-            Ok(failure) => failure.describe(),
-            Err(payload) => internal(&*payload),
-        },
-        Ok(Err(Error::Interrupted)) => internal(&"a run stopped for no reason"),
+        Ok(Err(error)) => describe(error),
         Err(panic) => internal(&*panic),
     };
     let mut failure = Robj::from(failure);
@@ -42,6 +37,17 @@ pub fn respond<T: Into<Robj>>(body: impl FnOnce() -> Result<T>) -> Robj {
     }
     failure.set_class(["ergodic_failure"]).expect("a list can take a class");
     failure
+}
+
+fn describe(error: Error) -> List {
+    match error.into_cause() {
+        Cause::Invalid { kind, message } => list!(kind = kind, message = message),
+        Cause::Model(payload) => match payload.downcast::<Failure>() {
+            Ok(failure) => failure.describe(),
+            Err(payload) => internal(&*payload),
+        },
+        Cause::Interrupted => internal(&"a run stopped for no reason"),
+    }
 }
 
 fn internal(payload: &(dyn Any + Send)) -> List {

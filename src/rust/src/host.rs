@@ -61,13 +61,13 @@ pub unsafe fn guarded<F: FnMut() -> SEXP>(mut body: F) -> Result<SEXP> {
     let token = TOKEN.get();
     assert!(!token.is_null(), "R was called from a worker thread");
     if HOLDS_JUMP.get() {
-        return Err(Error::Interrupted);
+        return Err(Error::interrupted());
     }
     // SAFETY: this is R's thread, and the caller vouches for `body`.
     let result = unsafe { ergodic_unwind_protect(call::<F>, (&raw mut body).cast(), token) };
     if result.is_null() {
         HOLDS_JUMP.set(true);
-        return Err(Error::Interrupted);
+        return Err(Error::interrupted());
     }
     Ok(result)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ergodic_inference::modes::{self, Effort, Mode, Surface};
-use ergodic_inference::{Error, Result, Transform, Transformed};
+use ergodic_inference::{Result, Transform, Transformed};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
@@ -65,7 +65,7 @@ impl Exploration {
         let result = job(&mut surface, &self.draws, &mut Rng::new(plan.seed(), STREAMS + 1));
         self.evaluations += surface.evaluations;
         match result {
-            Err(Error::Interrupted) if !host::holds_jump() => Ok(T::default()),
+            Err(error) if error.is_interrupt() && !host::holds_jump() => Ok(T::default()),
             result => result,
         }
     }

@@ -170,7 +170,7 @@ fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
         match outcome {
             Ok(()) => Ok(list!(output = output, gradient = gradient)),
             Err(Fault::Raised { site, .. }) => Ok(list!(site = site)),
-            Err(Fault::Interrupted) => Err(Error::Interrupted),
+            Err(Fault::Interrupted) => Err(Error::interrupted()),
             Err(Fault::OutOfMemory) => Err(Error::out_of_memory()),
         }
     })

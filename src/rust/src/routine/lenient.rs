@@ -1,6 +1,6 @@
 //! A log density at points that no user chose, where an error counts as zero density.
 
-use ergodic_inference::{Density, Error, Interrupt, Result, differences};
+use ergodic_inference::{Cause, Density, Error, Interrupt, Result, differences};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
@@ -38,10 +38,10 @@ impl<D: Density> Lenient<D> {
     fn forgive(&self, result: Result<f64>) -> Result<f64> {
         let Some(fatal) = &self.fatal else { return result };
         let is_fatal = |failure: &Failure| failure.site().is_some_and(|at| fatal.contains(&at));
-        match result {
-            Err(Error::Model(cause)) if !cause.downcast_ref().is_some_and(is_fatal) => Ok(f64::NAN),
-            Err(Error::Invalid { .. }) | Ok(f64::INFINITY) => Ok(f64::NAN),
-            result => result,
+        match result.as_ref().map_err(Error::cause) {
+            Err(Cause::Model(cause)) if !cause.downcast_ref().is_some_and(is_fatal) => Ok(f64::NAN),
+            Err(Cause::Invalid { .. }) | Ok(&f64::INFINITY) => Ok(f64::NAN),
+            _ => result,
         }
     }
 }

@@ -173,7 +173,7 @@ impl Density for Routine {
     }
 }
 
-/// A routine's failure, on its way back to R inside [`Error::Model`].
+/// A routine's failure, on its way back to R inside an [`Error`].
 pub struct Failure {
     routine: Borrowed,
     cause: Cause,
@@ -188,13 +188,13 @@ enum Cause {
 
 #[cold]
 fn fail(routine: Borrowed, cause: Cause) -> Error {
-    Error::Model(Box::new(Failure { routine, cause }))
+    Error::in_model(Failure { routine, cause })
 }
 
 #[cold]
 fn raise(routine: Borrowed, fault: Fault) -> Error {
     match fault {
-        Fault::Interrupted => Error::Interrupted,
+        Fault::Interrupted => Error::interrupted(),
         Fault::OutOfMemory => {
             let mend = "Check for a vector that grows without end, or ask for a smaller run.";
             Error::new("memory", format!("The run stopped because {fault}.\n{mend}"))

@@ -4,8 +4,13 @@ use std::any::Any;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// One word, so that the result of a density stays in registers.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+#[error(transparent)]
+pub struct Error(Box<Cause>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
     /// The host asked for the run to stop, or another thread of it failed.
     #[error("The run was interrupted.")]
     Interrupted,
@@ -21,7 +26,17 @@ impl Error {
     /// The message should name the cause and the mend.
     #[cold]
     pub fn new(kind: &'static str, message: impl Into<String>) -> Self {
-        Self::Invalid { kind, message: message.into() }
+        Self(Box::new(Cause::Invalid { kind, message: message.into() }))
+    }
+
+    #[cold]
+    pub fn interrupted() -> Self {
+        Self(Box::new(Cause::Interrupted))
+    }
+
+    #[cold]
+    pub fn in_model(payload: impl Any + Send) -> Self {
+        Self(Box::new(Cause::Model(Box::new(payload))))
     }
 
     #[cold]
@@ -35,5 +50,25 @@ impl Error {
         let mend = "Check its sign: it must be a log density, not a negative one or a loss. \
                     Check too that every parameter has a proper prior, or bounds.";
         Self::new("improper", format!("{evidence}, so it cannot be sampled.\n{mend}"))
+    }
+
+    pub fn cause(&self) -> &Cause {
+        &self.0
+    }
+
+    pub fn into_cause(self) -> Cause {
+        *self.0
+    }
+
+    pub fn is_interrupt(&self) -> bool {
+        matches!(*self.0, Cause::Interrupted)
+    }
+
+    pub fn is_in_model(&self) -> bool {
+        matches!(*self.0, Cause::Model(_))
+    }
+
+    pub fn is_of_kind(&self, wanted: &str) -> bool {
+        matches!(*self.0, Cause::Invalid { kind, .. } if kind == wanted)
     }
 }

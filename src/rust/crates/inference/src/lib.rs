@@ -27,7 +27,7 @@ mod workers;
 
 pub use buffer::Buffer;
 pub use density::{Density, differences};
-pub use error::{Error, Result};
+pub use error::{Cause, Error, Result};
 pub use progress::{Progress, Reading};
 pub use replicate::{block_rows, replicate, replicate_batches};
 pub use tempered::Tempered;

@@ -59,7 +59,7 @@ impl Interrupt {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_requested() { Err(Error::Interrupted) } else { Ok(()) }
+        if self.is_requested() { Err(Error::interrupted()) } else { Ok(()) }
     }
 
     #[cold]

@@ -91,7 +91,7 @@ fn the_host_stops_endless_work_from_its_own_thread() {
                 workers.interrupt().check()?;
             }
         });
-        assert!(matches!(result, Err(Error::Interrupted)));
+        assert!(result.is_err_and(|error| error.is_interrupt()));
     }
 }
 
@@ -107,7 +107,7 @@ fn one_failure_stops_the_rest_and_is_the_one_reported() {
             workers.interrupt().check()?;
         }
     });
-    assert!(matches!(result, Err(Error::Invalid { kind: "test", .. })));
+    assert!(result.is_err_and(|error| error.is_of_kind("test")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use ergodic_math::Rng;
 use super::Metric;
 use super::leapfrog::{Course, Particle};
 use crate::vector::squared_norm;
-use crate::{Density, Error, Interrupt, Result};
+use crate::{Density, Interrupt, Result};
 
 const MOST_HALVINGS: u32 = 3;
 /// A step that changes the energy by more is halved. At a well-tuned step size, few do.
@@ -32,7 +32,7 @@ pub struct Halving {
 pub fn stands(after: &Result<f64>, before: f64) -> bool {
     match after {
         Ok(energy) => (energy - before).abs() <= TOLERANCE || energy.is_infinite(),
-        Err(error) => !matches!(error, Error::Model(_)),
+        Err(error) => !error.is_in_model(),
     }
 }
 
@@ -75,7 +75,7 @@ impl Halving {
         }
         let gain = 0.5 * (squared_norm(&end.momentum) - squared_norm(&self.origin.momentum));
         let energy = match after {
-            Err(Error::Model(_)) if gain > THROWN => f64::NAN,
+            Err(error) if error.is_in_model() && gain > THROWN => f64::NAN,
             after => after?,
         };
         for fewer in (0..halvings).filter(|_| energy.is_finite()) {

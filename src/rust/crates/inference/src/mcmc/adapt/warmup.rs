@@ -7,7 +7,7 @@ use super::shape::Shape;
 use super::step_size::DualAveraging;
 use super::window::Window;
 use crate::mcmc::{Chain, Kernel, State, Transition};
-use crate::{Error, Result, Workers};
+use crate::{Result, Workers};
 
 /// A metric whose variances all changed by less than this factor is calm.
 const CALM_CHANGE: f64 = 4.0;
@@ -96,7 +96,7 @@ impl WarmUp {
             workers.for_each(&mut jobs, |_, (chain, window)| {
                 (0..window.length).try_for_each(|_| {
                     let transition = match chain.counted_step(workers.interrupt()) {
-                        Err(Error::Model(_)) if is_lenient => FAILED,
+                        Err(error) if error.is_in_model() && is_lenient => FAILED,
                         outcome => outcome?,
                     };
                     observe(window, &mut chain.kernel, &chain.state, &transition)
