@@ -7,26 +7,28 @@
 #' With many parameters, a few wide directions have little say in when a trajectory turns back. If
 #' warm-up finds such directions, trajectories get a least length that lets them move too.
 #'
-#' Where the density curves too sharply for the step size, a step is taken again in up to eight
-#' pieces. If even those are too long, the trajectory *diverges*, and the draws may miss that
-#' region. Raise `target_accept`, or write the model so that the scale of one parameter does not
-#' depend on another. A trajectory that meets a log density of `-Inf` just ends.
+#' Where the density curves too sharply for the step size, as in the neck of a funnel, the whole
+#' trajectory is tried again with steps of half the size, down to a sixteenth. If even those are too
+#' long, it *diverges*, and the draws may miss that region. Raise `target_accept`, or write the
+#' model so that the scale of one parameter does not depend on another. A trajectory that meets a
+#' log density of `-Inf` just ends.
 #'
 #' @inheritParams hmc
 #' @param target_accept The mean acceptance probability that the step size is tuned to. A higher one
 #'   gives smaller steps.
-#' @param max_depth A trajectory doubles at most this many times.
+#' @param max_depth A trajectory doubles at most this many times, and once more for each halving of
+#'   its steps.
 #' @return An [ergodic_fit], with these further fields:
 #' * `divergences` and `max_depth_hits`: how many iterations after warm-up diverged, and how many
 #'   were cut short by `max_depth`, by chain.
 #' * `trajectories`: a data frame with a row for each draw, one chain after another, and Stan's
 #'   columns `accept_stat__`, `stepsize__`, `treedepth__`, `n_leapfrog__`, `divergent__`, `energy__`
 #'   and `lp__`. `bayesplot::nuts_params()` and `bayesplot::log_posterior()` read it from the fit.
-#'   `n_leapfrog__` includes the pieces of steps that were taken again.
+#'   The first three describe an iteration's first trajectory, and `n_leapfrog__` counts them all.
 #' @references Hoffman and Gelman (2014), "The No-U-Turn Sampler", *Journal of Machine Learning
 #'   Research* 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
-#'   arXiv:1701.02434. Bou-Rabee, Carpenter, Kleppe and Liu (2025), "The Within-Orbit Adaptive
-#'   Leapfrog No-U-Turn Sampler", arXiv:2506.18746.
+#'   arXiv:1701.02434. Modi, Barnett and Carpenter (2024), "Delayed rejection Hamiltonian Monte
+#'   Carlo for sampling multiscale distributions", *Bayesian Analysis* 19.
 #' @seealso [adaptation], for what warm-up does.
 #' @examples
 #' stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))

@@ -26,7 +26,7 @@ test_that("divergences and short trees are counted, and walls are not divergence
   expect_equal(sum(fit$divergences), 0)
 })
 
-test_that("halved steps reach into the neck of a funnel", {
+test_that("finer trajectories reach into the neck of a funnel", {
   fit <- quiet_nuts(funnel, list(v = 0, x = 0), draws = 10000)
   expect_moments(fit, c(0, pnorm(-5 / 3)), transform = function(x) cbind(x[, 1], x[, 1] < -5))
 })

@@ -35,6 +35,9 @@ pub fn into_r(values: Vec<f64>) -> Result<Robj> {
 
 /// A double vector with these attributes, which the caller must fill. Setting attributes here
 /// saves R from copying a large result to do it.
+///
+/// We ask for no huge pages. They save 0.4 ms a megabyte at best, and cost 2 ms on virtual machines,
+/// whose hosts take free ones back.
 pub fn allocate(length: usize, attributes: &List) -> Result<Robj> {
     let length = isize::try_from(length).map_err(|_| Error::out_of_memory())?;
     let attributes: Vec<_> =
@@ -49,23 +52,6 @@ pub fn allocate(length: usize, attributes: &List) -> Result<Robj> {
             Rf_unprotect(1);
             vector
         })?;
-        let vector = Robj::from_sexp(vector);
-        #[cfg(target_os = "linux")]
-        ask_for_huge_pages(vector.as_real_slice().expect("a double vector"));
-        Ok(vector)
-    }
-}
-
-/// Touching a large result's pages one by one can cost as much as computing it.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(values: &[f64]) {
-    const HUGE_PAGE: usize = 2 << 20;
-
-    let skipped = values.as_ptr().align_offset(HUGE_PAGE).min(values.len());
-    let bytes = size_of_val(&values[skipped..]) / HUGE_PAGE * HUGE_PAGE;
-    if bytes > 0 {
-        let start = values[skipped..].as_ptr().cast_mut().cast();
-        // SAFETY: the range lies within `values`, and the advice changes no contents.
-        unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
+        Ok(Robj::from_sexp(vector))
     }
 }

@@ -69,7 +69,7 @@ fn error(n: usize, mut density: Skewed, mut kernel: impl Kernel<Skewed>) -> f64 
 }
 
 /// For a random walk, Langevin moves, fixed and random trajectories, deep and shallow trees, and a
-/// tree whose steps are so long that many are halved.
+/// tree whose steps are so long that many trajectories break.
 fn errors(density: Skewed, metric: &Metric) -> [f64; 7] {
     let (n, interrupt) = (metric.dimension(), Workers::in_place(|| false).interrupt().clone());
     let step_size = (n as f64).powf(-0.25);
@@ -129,9 +129,23 @@ fn a_floor_on_the_length_of_trajectories_keeps_the_target() {
     Kernel::<Skewed>::tuning(&mut kernel).unwrap().reach = 3.0;
     let (mut density, rng, state) = (SOUND, &mut Rng::new(1, 0), &mut State::new(vec![0.0; n]));
     kernel.refresh(&mut density, state, rng).unwrap();
-    let steps = (0..20).map(|_| kernel.step(&mut density, state, rng).unwrap().evaluations);
-    assert!(steps.sum::<u64>() > 20 * 40);
+    let depths = [(); 200].map(|()| {
+        kernel.step(&mut density, state, rng).unwrap();
+        Kernel::<Skewed>::trajectory(&kernel).unwrap().depth
+    });
+    // The floor is 39 points, by which every trajectory has turned.
+    assert!(depths.iter().sum::<u32>() > 200 * 5 && depths.iter().all(|&depth| depth <= 6));
     assert!(error(n, SOUND, kernel) < LIMIT);
+}
+
+#[test]
+fn finer_trajectories_keep_the_target() {
+    let interrupt = Workers::in_place(|| false).interrupt().clone();
+    for (n, step_size) in [(1, 4.0), (1, 12.0), (3, 3.0), (3, 6.0)] {
+        let mut kernel = Nuts::new(n, 0.8, 10, interrupt.clone());
+        Kernel::<Skewed>::tuning(&mut kernel).unwrap().step_size = step_size;
+        assert!(error(n, SOUND, kernel) < LIMIT, "{n}, {step_size}");
+    }
 }
 
 #[test]

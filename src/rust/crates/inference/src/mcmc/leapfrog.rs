@@ -3,7 +3,7 @@
 use ergodic_math::Rng;
 
 use super::{Metric, State};
-use crate::vector::{SHORT, all_finite, read, squared_norm};
+use crate::vector::{SHORT, all_finite, read};
 use crate::{Buffer, Density, Result};
 
 /// A point on a trajectory. Kicks and drifts alternate, and the half kicks between two drifts merge
@@ -92,17 +92,6 @@ impl Particle {
     #[inline(always)]
     pub fn land(&mut self, n: usize, metric: &Metric, course: &Course) {
         self.kick(n, metric, 0.5 * course.step_size);
-    }
-
-    /// The Hamiltonian after whole steps. An infinite density settles it, whatever its gradient did
-    /// to the momentum.
-    pub fn energy(&self) -> f64 {
-        let potential = -self.state.log_density;
-        if potential.is_finite() {
-            potential + 0.5 * squared_norm(&self.momentum)
-        } else {
-            potential
-        }
     }
 }
 

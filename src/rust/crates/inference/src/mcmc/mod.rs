@@ -3,7 +3,6 @@
 
 mod adapt;
 mod chain;
-mod halving;
 mod hamiltonian;
 mod kernel;
 mod leapfrog;
@@ -13,6 +12,7 @@ mod metropolis;
 mod nuts;
 mod run;
 mod sampling;
+mod tree;
 
 pub use adapt::{Tuner, Tuning, WarmUp, Warmed, warm_up};
 pub use chain::{Chain, Tally};
