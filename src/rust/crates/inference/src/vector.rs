@@ -56,19 +56,35 @@ pub fn total(Block(lanes): Block) -> f64 {
         + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 }
 
-/// Calls `body(n)`, compiled separately for each small `n` and for each instruction set.
+/// Calls `body(n)`, compiled separately for each small `n`.
 #[inline(always)]
-pub fn for_dimension<T>(n: usize, body: impl FnOnce(usize) -> T) -> T {
+pub fn for_short<T>(n: usize, body: impl FnOnce(usize) -> T) -> T {
     match n {
         1 => body(1),
         2 => body(2),
         3 => body(3),
         4 => body(4),
-        _ => simd::dispatch(
-            #[inline(always)]
-            || body(n),
-        ),
+        _ => body(n),
     }
+}
+
+/// As [`for_short`], and for each instruction set otherwise. Inside that, the choice costs nothing.
+#[inline(always)]
+pub fn for_dimension<T>(n: usize, body: impl FnOnce(usize) -> T) -> T {
+    for_short(
+        n,
+        #[inline(always)]
+        |n| {
+            if n <= SHORT {
+                body(n)
+            } else {
+                simd::dispatch(
+                    #[inline(always)]
+                    || body(n),
+                )
+            }
+        },
+    )
 }
 
 /// Reads an element of a vector of length `n`. Short vectors are written number by number, and a

@@ -85,7 +85,8 @@ impl Executable {
     pub fn instance(self: &Arc<Self>, interrupt: Interrupt) -> Instance {
         let mut machine = Machine::new(interrupt);
         machine.memory.ensure_slots(INPUT_SLOTS + self.signature().inputs.len());
-        Instance { executable: Arc::clone(self), machine, runners: Default::default() }
+        let signature = self.signature().clone();
+        Instance { executable: Arc::clone(self), signature, machine, runners: Default::default() }
     }
 
     fn program(&self, job: Job) -> &Program {
@@ -126,6 +127,8 @@ enum Runner {
 /// Its methods panic unless the slices have the lengths that the signature gives.
 pub struct Instance {
     executable: Arc<Executable>,
+    /// The executable's, kept at hand for the checks of each call.
+    signature: Signature,
     machine: Machine,
     runners: [Runner; 3],
 }
@@ -135,7 +138,7 @@ impl Instance {
         &self.executable
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(
         &mut self,
         inputs: &[&[f64]],
@@ -184,7 +187,7 @@ impl Instance {
         self.differentiate(Job::Gradient, inputs, gradient, rng).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(
         &mut self,
         inputs: &[&[f64]],
@@ -194,9 +197,8 @@ impl Instance {
     ) -> Result<(), Fault> {
         // Programs rely on this: it is the fact that removes their checks.
         assert!((1..=MAX_LEN as usize).contains(&rows), "the number of rows");
-        assert_eq!(output.len(), self.executable.signature().output.len(rows), "the output");
-        self.machine.memory.slots[OUTPUT_SLOT] = Span::of_mut(output);
-        self.run(Job::Value, inputs, rows, rng)
+        assert!(output.len() == self.signature.output.len(rows), "the output");
+        self.run(Job::Value, inputs, rows, output, None, rng)
     }
 
     #[inline(always)]
@@ -207,13 +209,10 @@ impl Instance {
         gradient: &mut [f64],
         rng: &mut Rng,
     ) -> Result<f64, Fault> {
-        assert_eq!(gradient.len(), inputs[0].len(), "the gradient");
+        assert!(gradient.len() == inputs[0].len(), "the gradient");
         let mut value = [f64::NAN];
         self.machine.replay = None;
-        let slots = &mut self.machine.memory.slots[..INPUT_SLOTS];
-        slots[OUTPUT_SLOT] = Span::of_mut(&mut value);
-        slots[GRADIENT_SLOT] = Span::of_mut(gradient);
-        self.run(job, inputs, 1, rng)?;
+        self.run(job, inputs, 1, &mut value, Some(gradient), rng)?;
         Ok(value[0])
     }
 
@@ -223,13 +222,19 @@ impl Instance {
         job: Job,
         inputs: &[&[f64]],
         rows: usize,
+        output: &mut [f64],
+        gradient: Option<&mut [f64]>,
         rng: &mut Rng,
     ) -> Result<(), Fault> {
-        let extents = &self.executable.signature().inputs;
-        assert_eq!(inputs.len(), extents.len(), "the number of inputs");
-        let slots = &mut self.machine.memory.slots[INPUT_SLOTS..][..inputs.len()];
-        for ((slot, input), extent) in slots.iter_mut().zip(inputs).zip(extents) {
-            assert_eq!(input.len(), extent.len(rows), "an input");
+        let extents = &self.signature.inputs[..];
+        assert!(inputs.len() == extents.len(), "the number of inputs");
+        let slots = &mut self.machine.memory.slots[..INPUT_SLOTS + inputs.len()];
+        slots[OUTPUT_SLOT] = Span::of_mut(output);
+        if let Some(gradient) = gradient {
+            slots[GRADIENT_SLOT] = Span::of_mut(gradient);
+        }
+        for ((slot, input), extent) in slots[INPUT_SLOTS..].iter_mut().zip(inputs).zip(extents) {
+            assert!(input.len() == extent.len(rows), "an input");
             *slot = Span::of(input);
         }
         (self.machine.rows, self.machine.rng) = (rows as i64, rng);

@@ -88,7 +88,7 @@ impl<P: Proposal> AbcMetropolis<P> {
         is_near: impl Fn(f64) -> bool,
     ) -> Result<Outcome> {
         model.proposals += 1;
-        Kernel::<D>::begin(&mut self.0, state, rng)?;
+        Kernel::<D>::begin(&mut self.0, state.position.len(), state, rng)?;
         self.0.evaluate(&mut model.prior, rng)?;
         let log_ratio = self.0.log_ratio(state, rng)?;
         if !accept(log_ratio, rng)? {

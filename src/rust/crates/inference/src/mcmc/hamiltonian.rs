@@ -76,9 +76,9 @@ impl<D: Density> Kernel<D> for Hamiltonian {
     }
 
     #[inline(always)]
-    fn begin(&mut self, state: &State, rng: &mut Rng) -> Result<()> {
+    fn begin(&mut self, n: usize, state: &State, rng: &mut Rng) -> Result<()> {
         for_dimension(
-            state.position.len(),
+            n,
             #[inline(always)]
             |n| {
                 fill_normal(self.end.momentum.values_mut(n), rng);
@@ -96,26 +96,32 @@ impl<D: Density> Kernel<D> for Hamiltonian {
         if self.course.is_over {
             return Ok(());
         }
-        self.interrupt.check()?;
         self.end.evaluate(&mut self.course, density, rng)
     }
 
     #[inline(always)]
-    fn advance(&mut self) -> bool {
+    fn advance(&mut self, n: usize) -> Result<bool> {
         if self.course.is_over {
-            return false;
+            return Ok(false);
         }
-        for_dimension(
-            self.end.momentum.len(),
+        self.interrupt.check()?;
+        Ok(for_dimension(
+            n,
             #[inline(always)]
             |n| self.end.leap(n, &self.tuning.metric, &mut self.course),
-        )
+        ))
     }
 
     #[inline(always)]
-    fn conclude(&mut self, _: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+    fn conclude(
+        &mut self,
+        n: usize,
+        _: &mut D,
+        state: &mut State,
+        rng: &mut Rng,
+    ) -> Result<Transition> {
         for_dimension(
-            state.position.len(),
+            n,
             #[inline(always)]
             |n| {
                 // An infinite density settles the matter, whatever its gradient would do to the

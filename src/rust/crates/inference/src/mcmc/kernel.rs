@@ -74,8 +74,9 @@ pub trait Kernel<M> {
 
     /// A step may come in parts, so that chains can take turns within it: `begin`, `evaluate`, again
     /// for as long as `advance` says, and `conclude`. By default the last part is the whole step.
+    /// `n` is the state's dimension, which a caller may have made a constant.
     #[inline(always)]
-    fn begin(&mut self, _state: &State, _rng: &mut Rng) -> Result<()> {
+    fn begin(&mut self, _n: usize, _state: &State, _rng: &mut Rng) -> Result<()> {
         Ok(())
     }
 
@@ -87,12 +88,18 @@ pub trait Kernel<M> {
 
     /// Moves on to the next point to evaluate, if there is one.
     #[inline(always)]
-    fn advance(&mut self) -> bool {
-        false
+    fn advance(&mut self, _n: usize) -> Result<bool> {
+        Ok(false)
     }
 
     #[inline(always)]
-    fn conclude(&mut self, model: &mut M, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+    fn conclude(
+        &mut self,
+        _n: usize,
+        model: &mut M,
+        state: &mut State,
+        rng: &mut Rng,
+    ) -> Result<Transition> {
         self.step(model, state, rng)
     }
 
@@ -130,12 +137,13 @@ pub(super) fn step_in_parts<M>(
     state: &mut State,
     rng: &mut Rng,
 ) -> Result<Transition> {
-    kernel.begin(state, rng)?;
+    let n = state.position.len();
+    kernel.begin(n, state, rng)?;
     kernel.evaluate(model, rng)?;
-    while kernel.advance() {
+    while kernel.advance(n)? {
         kernel.evaluate(model, rng)?;
     }
-    kernel.conclude(model, state, rng)
+    kernel.conclude(n, model, state, rng)
 }
 
 pub(super) fn scatter_uniformly(centre: &[f64], radius: f64, start: &mut [f64], rng: &mut Rng) {

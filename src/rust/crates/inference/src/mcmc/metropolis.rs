@@ -56,7 +56,7 @@ impl Proposal for RandomWalk {
             from.len(),
             #[inline(always)]
             |n| {
-                let (noise, to) = (&mut self.noise[..n], &mut to[..n]);
+                let (noise, to) = (self.noise.values_mut(n), &mut to[..n]);
                 fill_normal(noise, rng);
                 to.copy_from_slice(&from[..n]);
                 self.tuning.metric.add_product(to, self.tuning.step_size, noise);
@@ -136,8 +136,8 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
     }
 
     #[inline(always)]
-    fn begin(&mut self, state: &State, rng: &mut Rng) -> Result<()> {
-        self.proposal.draw(&state.position, &mut self.candidate, rng)
+    fn begin(&mut self, n: usize, state: &State, rng: &mut Rng) -> Result<()> {
+        self.proposal.draw(state.position.values(n), self.candidate.values_mut(n), rng)
     }
 
     #[inline(always)]
@@ -147,7 +147,13 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
     }
 
     #[inline(always)]
-    fn conclude(&mut self, _: &mut D, state: &mut State, rng: &mut Rng) -> Result<Transition> {
+    fn conclude(
+        &mut self,
+        _: usize,
+        _: &mut D,
+        state: &mut State,
+        rng: &mut Rng,
+    ) -> Result<Transition> {
         let log_ratio = self.log_ratio(state, rng)?;
         let accepted = accept(log_ratio, rng)?;
         if accepted {

@@ -10,6 +10,7 @@ use std::time::Instant;
 use ergodic_math::Rng;
 
 use super::{Chain, Kernel, Model, State, Tally};
+use crate::vector::for_short;
 use crate::{Interrupt, Result, Workers};
 
 /// Keeps every `thin`th state of each chain until it has `draws` of them.
@@ -114,30 +115,48 @@ fn fill_columns<M: Model, K: Kernel<M>>(
     thin: u64,
     interrupt: &Interrupt,
 ) -> Result<()> {
-    for draw in rows {
-        for _ in 0..thin {
-            step_in_turns(team, interrupt)?;
-        }
-        for Job { chain, columns } in &mut *team {
-            if let Some(trajectory) = chain.kernel.trajectory() {
-                chain.trajectories.push(*trajectory);
+    for_short(
+        team[0].chain.state.position.len(),
+        #[inline(always)]
+        |n| {
+            for draw in rows {
+                for _ in 0..thin {
+                    step_in_turns(n, team, interrupt)?;
+                }
+                team.iter_mut().for_each(|job| job.keep(n, draw));
             }
-            let values = chain.model.record(&chain.state.position);
-            for (column, &value) in columns.iter_mut().zip(values) {
+            Ok(())
+        },
+    )
+}
+
+impl<M: Model, K: Kernel<M>> Job<'_, M, K> {
+    #[inline(always)]
+    fn keep(&mut self, n: usize, draw: usize) {
+        let Chain { model, kernel, state, trajectories, .. } = self.chain;
+        trajectories.extend(kernel.trajectory());
+        let values = model.record(state.position.values(n));
+        // Most models record their position, and then the loop has a constant length.
+        let mut write = |width: usize| {
+            for (column, &value) in self.columns[..width].iter_mut().zip(&values[..width]) {
                 column[draw] = value;
             }
-        }
+        };
+        if values.len() == n { write(n) } else { write(values.len()) }
     }
-    Ok(())
 }
 
 /// One step of each chain, with the parts of [`Kernel::step`] interleaved.
 #[inline(always)]
-fn step_in_turns<M, K: Kernel<M>>(team: &mut [Job<M, K>], interrupt: &Interrupt) -> Result<()> {
+fn step_in_turns<M, K: Kernel<M>>(
+    n: usize,
+    team: &mut [Job<M, K>],
+    interrupt: &Interrupt,
+) -> Result<()> {
     interrupt.check()?;
     for Job { chain, .. } in &mut *team {
         interrupt.progress().tick(chain.tally.steps);
-        chain.kernel.begin(&chain.state, &mut chain.rng)?;
+        chain.kernel.begin(n, &chain.state, &mut chain.rng)?;
     }
     let mut has_more = true;
     while std::mem::take(&mut has_more) {
@@ -145,12 +164,12 @@ fn step_in_turns<M, K: Kernel<M>>(team: &mut [Job<M, K>], interrupt: &Interrupt)
             chain.kernel.evaluate(&mut chain.model, &mut chain.rng)?;
         }
         for Job { chain, .. } in &mut *team {
-            has_more |= chain.kernel.advance();
+            has_more |= chain.kernel.advance(n)?;
         }
     }
     for Job { chain, .. } in team {
         let transition =
-            chain.kernel.conclude(&mut chain.model, &mut chain.state, &mut chain.rng)?;
+            chain.kernel.conclude(n, &mut chain.model, &mut chain.state, &mut chain.rng)?;
         chain.count(&transition);
     }
     Ok(())
@@ -189,7 +208,7 @@ mod tests {
         let (mut alone, mut together) = (new_chains(), new_chains());
         let mut team = together.each_mut().map(|chain| Job { chain, columns: Vec::new() });
         for _ in 0..200 {
-            step_in_turns(&mut team, workers.interrupt()).unwrap();
+            step_in_turns(n, &mut team, workers.interrupt()).unwrap();
             for (own, Job { chain, .. }) in alone.iter_mut().zip(&team) {
                 own.step(workers.interrupt()).unwrap();
                 assert_eq!(*own.state.position, *chain.state.position);
