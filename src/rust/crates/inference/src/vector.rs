@@ -5,7 +5,7 @@
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
-use ergodic_math::{Rng, simd};
+use ergodic_math::{Rng, Standard, simd};
 
 pub const LANES: usize = 8;
 /// The longest vector for which [`for_dimension`] has code of its own.
@@ -131,7 +131,9 @@ pub fn all_finite(values: &[f64]) -> bool {
 
 #[inline(always)]
 pub fn fill_normal(values: &mut [f64], rng: &mut Rng) {
-    for value in values {
-        *value = rng.normal();
+    if values.len() < LANES {
+        values.iter_mut().for_each(|value| *value = rng.normal());
+    } else {
+        rng.fill(Standard::Normal, values);
     }
 }

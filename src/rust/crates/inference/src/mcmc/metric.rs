@@ -147,6 +147,14 @@ impl Panels {
 #[inline(always)]
 fn add_elementwise(out: &mut [f64], scale: f64, scales: &[f64], vector: &[f64]) {
     let n = out.len();
+    // Left alone, the compiler would use vectors only for runs of four blocks.
+    let (blocks, out) = out.as_chunks_mut::<LANES>();
+    let ((own_blocks, scales), (value_blocks, vector)) = (scales.as_chunks(), vector.as_chunks());
+    for ((out, own), value) in blocks.iter_mut().zip(own_blocks).zip(value_blocks) {
+        Block(*out) = Block(*out) + Block(*own) * scale * Block(*value);
+        // And without this barrier, it would gather its vectors across blocks.
+        std::hint::black_box(());
+    }
     for ((out, own), value) in out.iter_mut().zip(scales).zip(vector) {
         *out = read(n, out) + (scale * own) * read(n, value);
     }
