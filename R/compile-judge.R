@@ -56,30 +56,19 @@ trial_points <- function(routine, is_random) {
   c(list(slices), Filter(function(trial) is_random || !identical(trial, slices), near))
 }
 
-# Numbers shrink a little, and zeros become small and positive, which stays within most supports.
+# The `k`th of some points near `slices`. Unless it `moves`, only whole numbers in a range change.
 nearby <- function(slices, routine, k, moves = TRUE) {
-  for (input in inputs_of(routine$args)) {
-    if (input$row_count) next
-    places <- input_places(input)
-    x <- slices[[input$slot + 1L]][places]
-    share <- spread(places + 7 * k + 3 * input$slot)
-    if (!is.null(input$range)) {
-      x <- round(input$range[1L] + share * diff(input$range))
-    } else if (moves && is.double(input$example)) {
-      zeros <- which(x == 0)
-      x <- x * (1 - 0.1 * share)
-      x[zeros] <- 0.1 * share[zeros]
-    }
-    slices[[input$slot + 1L]][places] <- x
+  can_move <- function(input) !is.null(input$range) || moves && is.double(input$example)
+  inputs <- Filter(function(input) !input$row_count && can_move(input), inputs_of(routine$args))
+  slots <- vapply(inputs, `[[`, 0, "slot") + 1
+  for (slot in unique(slots)) {
+    slices[[slot]] <- unwrap(rust_nearby(slices[[slot]], inputs[slots == slot], as.double(k)))
   }
   slices
 }
 
 # Irregular numbers in (0, 1) that take nothing from R's generator.
-spread <- function(index) {
-  turns <- index * 0.6180339887498949
-  turns - floor(turns)
-}
+spread <- function(count, first = 1) rust_spread(as.double(first), as.double(count))
 
 try_compiled <- function(compiled, routine, inputs, noise = 0, gradient = FALSE) {
   settings <- list(
@@ -107,14 +96,7 @@ agrees <- function(got, want, slack = 0) {
   if (is.null(got) || is.null(want)) {
     return(is.null(got) && is.null(want))
   }
-  length(got) == length(want) && !any(differs(got, want, slack))
-}
-
-differs <- function(got, want, slack = 0) {
-  gaps <- abs(got - want)
-  is_far <- gaps > 1e-7 * (1 + abs(want)) + slack
-  odd <- which(!is.finite(gaps))
-  replace(is_far, odd, is.finite(got[odd]) | is.finite(want[odd]))
+  length(got) == length(want) && rust_first_difference(got, want, slack) == 0
 }
 
 # Rounding explains a disagreement if the result is that sensitive to it, as a chaotic simulator's
@@ -138,7 +120,7 @@ show_result <- function(result, other) {
   if (is.null(result)) {
     return("an error")
   }
-  at <- if (length(result) == length(other)) which(differs(result, other))[1L] else 1L
+  at <- if (length(result) == length(other)) max(rust_first_difference(result, other, 0), 1) else 1L
   paste0(format(result[at], digits = 10L), if (length(result) > 1L) paste0(" (element ", at, ")"))
 }
 
@@ -149,7 +131,7 @@ judge_gradient <- function(compiled, routine, inputs) {
     return(NULL)
   }
   point <- inputs[[1L]]
-  direction <- point * (spread(seq_along(point) + 11) - 0.4)
+  direction <- point * (spread(length(point), 12) - 0.4)
   terms <- at$gradient * direction[seq_along(at$gradient)]
   beside <- function(step) {
     inputs[[1L]] <- point + step * direction

@@ -51,7 +51,7 @@ is_cut_short <- function(target, change, ends) {
 is_separable <- function(change, ends) {
   all <- seq_len(nrow(ends))
   agrees_along <- function(steps) {
-    steps <- steps * (0.1 + 0.8 * spread(all))
+    steps <- steps * (0.1 + 0.8 * spread(length(all)))
     isTRUE(all.equal(change(all, steps), sum(mapply(change, all, steps)), tolerance = 1e-8))
   }
   length(all) == 1L || agrees_along(pmin(ends[, 2L], 1)) && agrees_along(pmax(ends[, 1L], -10))

@@ -23,13 +23,19 @@ rust_in_support <- function(constraints, values) .Call(wrap__rust_in_support, co
 
 rust_compile <- function(routine, settings) .Call(wrap__rust_compile, routine, settings)
 
-rust_try_compiled <- function(handle, inputs, settings) .Call(wrap__rust_try_compiled, handle, inputs, settings)
-
 rust_replace_compiled <- function(handle, other) .Call(wrap__rust_replace_compiled, handle, other)
 
 rust_show_compiled <- function(handle) .Call(wrap__rust_show_compiled, handle)
 
 rust_builtins <- function() .Call(wrap__rust_builtins)
+
+rust_nearby <- function(slice, inputs, trial) .Call(wrap__rust_nearby, slice, inputs, trial)
+
+rust_spread <- function(first, count) .Call(wrap__rust_spread, first, count)
+
+rust_first_difference <- function(got, want, slack) .Call(wrap__rust_first_difference, got, want, slack)
+
+rust_try_compiled <- function(handle, inputs, settings) .Call(wrap__rust_try_compiled, handle, inputs, settings)
 
 rust_examine <- function(draws, size, wanted_ess) .Call(wrap__rust_examine, draws, size, wanted_ess)
 

@@ -27,7 +27,8 @@ nuts(
 \item{target_accept}{The mean acceptance probability that the step size is tuned to. A higher one
 gives smaller steps.}
 
-\item{max_depth}{A trajectory doubles at most this many times.}
+\item{max_depth}{A trajectory doubles at most this many times, and once more for each halving of
+its steps.}
 
 \item{chains}{The number of chains; by default 4, or as many as there are \code{chain_inits}.}
 
@@ -55,7 +56,7 @@ were cut short by \code{max_depth}, by chain.
 \item \code{trajectories}: a data frame with a row for each draw, one chain after another, and Stan's
 columns \code{accept_stat__}, \code{stepsize__}, \code{treedepth__}, \code{n_leapfrog__}, \code{divergent__}, \code{energy__}
 and \code{lp__}. \code{bayesplot::nuts_params()} and \code{bayesplot::log_posterior()} read it from the fit.
-\code{n_leapfrog__} includes the pieces of steps that were taken again.
+The first three describe an iteration's first trajectory, and \code{n_leapfrog__} counts them all.
 }
 }
 \description{
@@ -67,10 +68,11 @@ density. It makes local moves, and can stay in the mode nearest to its start.
 With many parameters, a few wide directions have little say in when a trajectory turns back. If
 warm-up finds such directions, trajectories get a least length that lets them move too.
 
-Where the density curves too sharply for the step size, a step is taken again in up to eight
-pieces. If even those are too long, the trajectory \emph{diverges}, and the draws may miss that
-region. Raise \code{target_accept}, or write the model so that the scale of one parameter does not
-depend on another. A trajectory that meets a log density of \code{-Inf} just ends.
+Where the density curves too sharply for the step size, as in the neck of a funnel, the whole
+trajectory is tried again with steps of half the size, down to a sixteenth. If even those are too
+long, it \emph{diverges}, and the draws may miss that region. Raise \code{target_accept}, or write the
+model so that the scale of one parameter does not depend on another. A trajectory that meets a
+log density of \code{-Inf} just ends.
 }
 \examples{
 stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))
@@ -81,8 +83,8 @@ fit$divergences
 \references{
 Hoffman and Gelman (2014), "The No-U-Turn Sampler", \emph{Journal of Machine Learning
 Research} 15. Betancourt (2017), "A Conceptual Introduction to Hamiltonian Monte Carlo",
-arXiv:1701.02434. Bou-Rabee, Carpenter, Kleppe and Liu (2025), "The Within-Orbit Adaptive
-Leapfrog No-U-Turn Sampler", arXiv:2506.18746.
+arXiv:1701.02434. Modi, Barnett and Carpenter (2024), "Delayed rejection Hamiltonian Monte
+Carlo for sampling multiscale distributions", \emph{Bayesian Analysis} 19.
 }
 \seealso{
 \link{adaptation}, for what warm-up does.

@@ -134,7 +134,7 @@ judge_slope <- function(got, want, fn, program, index) {
     return(judge_value(got$output, want, program, index))
   }
   x <- program$points[[index]][[1L]]
-  direction <- spread(seq_along(x) + index) - 0.4
+  direction <- spread(length(x), index + 1) - 0.4
   slope <- sum(got$gradient * direction)
   is_smooth <- FALSE
   for (step in c(1e-6, 1e-4, 1e-8)) {

@@ -4,22 +4,19 @@ mod objects;
 mod r_host;
 mod replay;
 mod syntax;
+mod trial;
 
 use std::sync::Arc;
 
 use ergodic_compiler::front::{Argument, Failure, Input, Obstacle, Options, Request, Rows};
 use ergodic_compiler::syntax::Arg;
-use ergodic_compiler::{Engine, Executable, Extent, Fault, Goal, front};
-use ergodic_inference::Error;
-use ergodic_math::Rng;
+use ergodic_compiler::{Engine, Executable, Extent, Goal, front};
 use extendr_api::prelude::*;
 
 pub use objects::ask;
 
 use crate::entry::{Fields, respond};
-use crate::host;
 use r_host::RHost;
-use replay::RStream;
 
 /// What a `handle` in R points to.
 #[derive(Clone)]
@@ -97,10 +94,7 @@ fn arguments(host: &mut RHost, args: &List) -> Vec<Arg<Argument>> {
                     (true, _) => Rows::Each,
                     _ => Rows::Fixed,
                 },
-                range: input.optional("range").and_then(|range| {
-                    let range = objects::numbers(&range);
-                    Some((*range.first()?, *range.last()?))
-                }),
+                range: range_of(&input),
             }),
             Some(list) if list.values().any(|item| is_input(&item)) => {
                 Argument::List(arguments(host, &list))
@@ -109,6 +103,12 @@ fn arguments(host: &mut RHost, args: &List) -> Vec<Arg<Argument>> {
         },
     };
     args.iter().map(argument).collect()
+}
+
+/// The least and the greatest value of an input that is whole numbers.
+fn range_of(input: &List) -> Option<(f64, f64)> {
+    let range = objects::numbers(&input.optional("range")?);
+    Some((*range.first()?, *range.last()?))
 }
 
 fn describe_obstacle(host: &RHost, obstacle: Obstacle) -> List {
@@ -134,46 +134,6 @@ fn describe_failure(host: &RHost, failure: Failure) -> List {
             list!(kind = "unsupported", reason = reason, call = objects.optional(call))
         }
     }
-}
-
-// Runs compiled code once, with R's generator answering its draws. Gives its `output` (and its
-// `gradient`), or the `site` of the check that failed. `noise` is a relative error to add to each
-// input and continuous draw.
-#[extendr]
-fn rust_try_compiled(handle: Robj, inputs: List, settings: List) -> Robj {
-    respond(|| {
-        let (executable, rows) = (&Code::behind(&handle).executable, settings.count("rows"));
-        let signature = executable.signature();
-        let factor = 1.0 + settings.number("noise");
-        let slice = |(input, extent): (Robj, &Extent)| {
-            objects::numbers(&input)[..extent.len(rows)].iter().map(|x| x * factor).collect()
-        };
-        let inputs: Vec<Vec<f64>> = inputs.values().zip(&signature.inputs).map(slice).collect();
-        let inputs: Vec<&[f64]> = inputs.iter().map(Vec::as_slice).collect();
-        let interrupt = host::interrupt();
-        let mut instance = executable.instance(Arc::new(move || interrupt.is_requested()));
-        let mut output = vec![0.0; signature.output.len(rows)];
-        let mut gradient = Vec::new();
-        let outcome = if settings.flag("gradient") {
-            gradient.resize(inputs[0].len(), 0.0);
-            instance
-                .value_and_gradient(&inputs, &mut gradient, &mut Rng::new(0, 0))
-                .map(|value| output[0] = value)
-        } else {
-            instance.replay(
-                &inputs,
-                rows,
-                &mut output,
-                &mut RStream::new(settings.field("helpers"), factor),
-            )
-        };
-        match outcome {
-            Ok(()) => Ok(list!(output = output, gradient = gradient)),
-            Err(Fault::Raised { site, .. }) => Ok(list!(site = site)),
-            Err(Fault::Interrupted) => Err(Error::interrupted()),
-            Err(Fault::OutOfMemory) => Err(Error::out_of_memory()),
-        }
-    })
 }
 
 // Makes `handle` run the code of `other`, for every routine that holds it.
@@ -204,8 +164,8 @@ fn rust_builtins() -> List {
 
 extendr_module! {
     mod compile;
+    use trial;
     fn rust_compile;
-    fn rust_try_compiled;
     fn rust_replace_compiled;
     fn rust_show_compiled;
     fn rust_builtins;

@@ -31,20 +31,26 @@ impl<F: StateFunction> Update<F> {
         self.apply_with(state, rng, |_, _| ())
     }
 
-    /// As [`apply`](Self::apply), but first shows `compare` the old block and the new.
+    /// As [`apply`](Self::apply), but first shows `compare` the old values and the new. A long
+    /// block comes in parts, each of which is then replaced while it is in the cache.
     #[inline(always)]
     pub fn apply_with(
         &mut self,
         state: &mut [f64],
         rng: &mut Rng,
-        compare: impl FnOnce(&[f64], &[f64]),
+        mut compare: impl FnMut(&[f64], &[f64]),
     ) -> Result<()> {
+        const PART: usize = 2048;
+
         self.function.evaluate(state, &mut self.output, rng)?;
-        compare(&state[self.places.clone()], &self.output);
-        match (&mut state[self.places.clone()], &*self.output) {
-            ([value], [new]) if new.is_finite() => *value = *new,
-            (block, new) if all_finite(new) => block.copy_from_slice(new),
-            _ => return Err(self.not_finite()),
+        let block = &mut state[self.places.clone()];
+        for (old, new) in block.chunks_mut(PART).zip(self.output.chunks(PART)) {
+            compare(old, new);
+            match (old, new) {
+                ([value], [new]) if new.is_finite() => *value = *new,
+                (old, new) if all_finite(new) => old.copy_from_slice(new),
+                _ => return Err(self.not_finite()),
+            }
         }
         Ok(())
     }

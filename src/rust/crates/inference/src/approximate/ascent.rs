@@ -33,9 +33,10 @@ pub fn ascend<F: StateFunction>(
         for (update, largest) in updates.iter_mut().zip(&mut largest) {
             update.apply_with(state, &mut unused, |old, new| {
                 *largest = simd::max(new).max(-simd::min(new)).max(*largest);
-                ascent.converged &= new.iter().zip(old).all(|(new, old)| {
-                    (new - old).abs() <= tolerance * (new.abs() + BORROWED * *largest)
-                });
+                ascent.converged = ascent.converged
+                    && new.iter().zip(old).all(|(new, old)| {
+                        (new - old).abs() <= tolerance * (new.abs() + BORROWED * *largest)
+                    });
             })?;
         }
         if let Some(elbo) = &mut elbo {
