@@ -22,6 +22,7 @@ mod sink;
 mod split;
 mod squares;
 mod stride;
+mod stripes;
 mod survey;
 mod tabulate;
 mod tidy;
@@ -48,6 +49,9 @@ pub fn optimise(program: Program) -> Program {
     work.repeat("fusion", fuse::fuse);
     if work.repeat("unrolling", unroll::unroll) {
         work.tidy();
+        work.repeat("fusion", fuse::fuse);
+    }
+    if work.step("striping", stripes::stripe) {
         work.repeat("fusion", fuse::fuse);
     }
     if work.rounding("exposing", fuse::expose) {
