@@ -28,8 +28,8 @@
 #' bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
 #' they are `NA` if it is improper. Any other is taken to be normalised, unless bounds cut it short,
 #' as `lower = 0` does to `dcauchy()`, or an `"ordered"` constraint does. Then they are `NA`: use
-#' [smc()]. Use it too for a mixture prior with a narrow part far from both zero and `init`, which
-#' the integral can miss.
+#' [smc()]. Use it too for a mixture prior with a part whose width is under a hundredth of its
+#' distance from zero, which the integral can miss.
 #'
 #' @param family `"meanfield"` for independent normals, or `"fullrank"` for any covariance.
 #' @param correct Whether to correct the approximation by importance sampling.

@@ -21,8 +21,13 @@ log_prior_mass <- function(target) {
 
   is_plain <- all(length(start) <= most_variables, support$kinds == "bounds", is.finite(peak))
   if (is_plain && is_separable(change, ends)) {
+    # The user asked for no more than the posterior, so a prior that stays in R does so quietly.
+    compiled <- if (target$engine != "R") prepare_if_compiles(prior, target$engine)
+    prepared <- lenient_routine(compiled %||% prior)
     masses <- vapply(seq_along(start), function(index) {
-      along <- function(steps) vapply(steps, change, 0, index = index)
+      along <- function(steps) {
+        unwrap(rust_evaluate_along(prepared, start, index, start[[index]] + steps)) - peak
+      }
       log_mass_along(along, ends[index, ], -start[index])
     }, 0)
     total <- peak + sum(masses)
@@ -72,22 +77,29 @@ log_mass_along <- function(along, ends, zero) {
   log_sum_exp(mapply(from_peak, rep(peaks, 2L), c(seq_along(peaks), seq_along(peaks) + 1L)))
 }
 
-# The steps to the peaks that show at eight points a decade around the variable's `zero`, where the
-# spike of a mixture usually is. With none, the start serves.
+# The steps to the peaks that show on a fine logarithmic grid around the variable's `zero`, where
+# the spike of a mixture usually is. With none, the start serves.
 find_peaks <- function(along, ends, zero) {
-  distances <- 10^seq(-4, 6, by = 1 / 8)
-  steps <- zero + c(-distances, 0, distances)
-  steps <- sort(c(0, steps[steps > ends[1L] & steps < ends[2L] & abs(steps) > 1e-12 * abs(zero)]))
+  most_peaks <- 50L
+  distances <- 10^seq(-4, 6, by = 1 / 128)
+  steps <- zero + c(-rev(distances), 0, distances)
+  steps <- steps[steps > ends[1L] & steps < ends[2L] & abs(steps) > 1e-12 * abs(zero)]
+  steps <- c(steps[steps < 0], 0, steps[steps > 0])
   heights <- along(steps)
   # A pole, such as a horseshoe's, is left between two peaks.
   heights[!is.finite(heights)] <- -Inf
-  inner <- seq_along(steps)[-c(1L, length(steps))]
-  tops <- inner[heights[inner] > heights[inner - 1L] & heights[inner] >= heights[inner + 1L]]
-  peaks <- vapply(tops, function(top) {
-    if (!all(is.finite(heights[top + -1:1]))) {
+  # Heights that differ by rounding are one level, which is a peak if both its neighbours are lower.
+  lasts <- cumsum(rle(floor(1e8 * heights))$lengths)
+  rises <- diff(heights[lasts]) > 0
+  tops <- which(rises[-length(rises)] & !rises[-1L]) + 1L
+  tops <- sort(utils::head(tops[order(-heights[lasts[tops]])], most_peaks))
+  peaks <- vapply(tops, function(level) {
+    top <- (lasts[level - 1L] + 1L + lasts[level]) %/% 2L
+    sides <- c(lasts[level - 1L], lasts[level] + 1L)
+    if (!all(is.finite(heights[sides]))) {
       return(steps[top])
     }
-    best <- suppressWarnings(stats::optimize(along, steps[top + c(-1L, 1L)], maximum = TRUE))
+    best <- suppressWarnings(stats::optimize(along, steps[sides], maximum = TRUE))
     if (isTRUE(best$objective > heights[top])) best$maximum else steps[top]
   }, 0)
   if (length(peaks)) peaks else 0

@@ -75,6 +75,8 @@ rust_new_cache <- function() .Call(wrap__rust_new_cache)
 
 rust_evaluate <- function(cache, routine, point, gradient, seed) .Call(wrap__rust_evaluate, cache, routine, point, gradient, seed)
 
+rust_evaluate_along <- function(routine, point, index, places) .Call(wrap__rust_evaluate_along, routine, point, index, places)
+
 rust_particle_filter <- function(routines, series, state, weights, plan) .Call(wrap__rust_particle_filter, routines, series, state, weights, plan)
 
 rust_gibbs <- function(routines, walks, plan) .Call(wrap__rust_gibbs, routines, walks, plan)
@@ -82,6 +84,8 @@ rust_gibbs <- function(routines, walks, plan) .Call(wrap__rust_gibbs, routines, 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
 rust_relative_efficiencies <- function(terms, count, chains) .Call(wrap__rust_relative_efficiencies, terms, count, chains)
+
+rust_all_finite <- function(terms) .Call(wrap__rust_all_finite, terms)
 
 rust_heaviest_terms <- function(terms, count, length) .Call(wrap__rust_heaviest_terms, terms, count, length)
 

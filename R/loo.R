@@ -2,13 +2,14 @@
 #'
 #' A method for [loo::loo()], which estimates how well a model would predict each observation from
 #' the others, by Pareto-smoothed importance sampling. The likelihood of each observation at each
-#' draw comes from compiled code, on the data that the fit was run on.
+#' draw comes from compiled code, on the data that the fit was run on. [loo::waic()] takes a fit
+#' too, but cannot tell as well when it fails.
 #'
 #' @param x A fit of a [bayes_model()] whose `log_lik` returns one term for each observation.
 #' @param ... Passed on to [loo::loo()], such as `is_method`.
 #' @param r_eff Each observation's relative efficiency. By default it is estimated from the draws.
 #' @param save_psis,cores As for [loo::loo()].
-#' @return What [loo::loo()] gives, which [loo::loo_compare()] takes.
+#' @return What [loo::loo()] or [loo::waic()] gives, for [loo::loo_compare()].
 #' @examples
 #' y <- c(-0.6, 0.2, 1.1, 0.4, 2.0, -0.1, 0.9, 0.5)
 #' prior <- function(mu) dnorm(mu, log = TRUE)
@@ -20,22 +21,9 @@ loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
                             save_psis = FALSE, cores = getOption("mc.cores", 1)) {
   save_psis <- check_flag(save_psis, "save_psis")
   # loo would start a process for each.
-  if (!missing(cores)) cores <- min(check_count(cores, "cores"), parallelly::availableCores())
-  if (!inherits(x$target, "ergodic_target") || is.null(x$target$log_lik)) {
-    abort(
-      "argument", "The fit's model does not separate its likelihood from its prior.\n",
-      "Fit a `bayes_model()` whose `log_lik` returns one term for each observation."
-    )
-  }
-  engine <- if (x$engine == "R") "R" else "auto"
-  terms <- map_draws(x, fit_draws(x), x$target$log_lik, list(), engine, 1L, NULL, "log_lik")$values
+  if (!missing(cores)) cores <- min(check_count(cores, "cores"), available_cores())
+  terms <- pointwise_terms(x)
   size <- dim(terms)
-  if (size[3L] == 1L) {
-    abort(
-      "output", "`log_lik` returns one number, so no observation can be left out.\n",
-      "Remove its `sum()`, so that it returns one term for each observation."
-    )
-  }
   count <- count_draws(terms)
   efficiency <- if (!is.null(r_eff)) {
     check_scales(r_eff, "r_eff", size[3L])
@@ -44,13 +32,46 @@ loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
   } else {
     rep(min(1, x$ess / size[1L]), size[3L])
   }
-  tails <- find_tails(terms, count, efficiency)
   # loo's own way serves its other methods, and draws so few that they are mostly tail.
   if (...length() || count < 100) {
     terms <- matrix(terms, count)
     return(loo::loo(terms, ..., r_eff = efficiency, save_psis = save_psis, cores = cores))
   }
-  loo_from_tails(terms, tails, efficiency, save_psis, cores)
+  loo_from_tails(terms, find_tails(terms, count, efficiency), efficiency, save_psis, cores)
+}
+
+#' @rdname loo.ergodic_fit
+#' @rawNamespace S3method(loo::waic, ergodic_fit)
+waic.ergodic_fit <- function(x, ...) { # nolint: object_name_linter.
+  check_dots_empty(...)
+  terms <- pointwise_terms(x)
+  loo::waic(matrix(terms, count_draws(terms)))
+}
+
+# The log likelihood by iteration, chain and observation.
+pointwise_terms <- function(fit) {
+  log_lik <- if (inherits(fit$target, "ergodic_target")) fit$target$log_lik
+  if (is.null(log_lik)) {
+    abort(
+      "argument", "The fit's model does not separate its likelihood from its prior.\n",
+      "Fit a `bayes_model()` whose `log_lik` returns one term for each observation."
+    )
+  }
+  engine <- if (fit$engine == "R") "R" else "auto"
+  terms <- map_draws(fit, fit_draws(fit), log_lik, list(), engine, 1L, NULL, "log_lik")$values
+  if (dim(terms)[3L] == 1L) {
+    abort(
+      "output", "`log_lik` returns one number, so its observations cannot be told apart.\n",
+      "Remove its `sum()`, so that it returns one term for each observation."
+    )
+  }
+  if (!rust_all_finite(terms)) {
+    abort(
+      "output", "`log_lik` is not finite at some draws.\n",
+      "Give `lower` or `upper` for parameters that have bounds, and fit the model again."
+    )
+  }
+  terms
 }
 
 # The `lengths` of the tails that loo smooths, and in each column of `places`, the positions in
@@ -58,12 +79,6 @@ loo.ergodic_fit <- function(x, ..., r_eff = NULL, # nolint: object_name_linter.
 find_tails <- function(terms, count, efficiency) {
   lengths <- pareto_tail_length(count, efficiency)
   places <- unwrap(rust_heaviest_terms(terms, count, min(max(lengths) + 1, count)))
-  if (is.null(places)) {
-    abort(
-      "output", "`log_lik` is not finite at some draws.\n",
-      "Give `lower` or `upper` for parameters that have bounds, and fit the model again."
-    )
-  }
   list(lengths = lengths, places = matrix(places, ncol = length(lengths)))
 }
 

@@ -40,9 +40,13 @@ count_threads <- function(routines, cores, jobs) {
 
 default_cores <- function() {
   option <- getOption("mc.cores")
-  if (!is.null(option)) {
-    return(check_count(suppressWarnings(as.numeric(option)), "options(mc.cores)"))
+  if (is.null(option)) {
+    return(available_cores())
   }
+  check_count(suppressWarnings(as.numeric(option)), "options(mc.cores)")
+}
+
+available_cores <- function() {
   # Asking takes milliseconds, so the answer is kept. A forked child asks again.
   if (!identical(session$process, Sys.getpid())) {
     session$cores <- as.double(parallelly::availableCores())

@@ -91,8 +91,8 @@ For a \code{\link[=bayes_model]{bayes_model()}}, \code{log_evidence} and \code{e
 bounds. A prior of up to 20 independent, continuous variables is integrated and divided out;
 they are \code{NA} if it is improper. Any other is taken to be normalised, unless bounds cut it short,
 as \code{lower = 0} does to \code{dcauchy()}, or an \code{"ordered"} constraint does. Then they are \code{NA}: use
-\code{\link[=smc]{smc()}}. Use it too for a mixture prior with a narrow part far from both zero and \code{init}, which
-the integral can miss.
+\code{\link[=smc]{smc()}}. Use it too for a mixture prior with a part whose width is under a hundredth of its
+distance from zero, which the integral can miss.
 }
 
 \examples{

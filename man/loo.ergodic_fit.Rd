@@ -2,9 +2,12 @@
 % Please edit documentation in R/loo.R
 \name{loo.ergodic_fit}
 \alias{loo.ergodic_fit}
+\alias{waic.ergodic_fit}
 \title{Leave-one-out cross-validation}
 \usage{
 \method{loo}{ergodic_fit}(x, ..., r_eff = NULL, save_psis = FALSE, cores = getOption("mc.cores", 1))
+
+\method{waic}{ergodic_fit}(x, ...)
 }
 \arguments{
 \item{x}{A fit of a \code{\link[=bayes_model]{bayes_model()}} whose \code{log_lik} returns one term for each observation.}
@@ -16,12 +19,13 @@
 \item{save_psis, cores}{As for \code{\link[loo:loo]{loo::loo()}}.}
 }
 \value{
-What \code{\link[loo:loo]{loo::loo()}} gives, which \code{\link[loo:loo_compare]{loo::loo_compare()}} takes.
+What \code{\link[loo:loo]{loo::loo()}} or \code{\link[loo:waic]{loo::waic()}} gives, for \code{\link[loo:loo_compare]{loo::loo_compare()}}.
 }
 \description{
 A method for \code{\link[loo:loo]{loo::loo()}}, which estimates how well a model would predict each observation from
 the others, by Pareto-smoothed importance sampling. The likelihood of each observation at each
-draw comes from compiled code, on the data that the fit was run on.
+draw comes from compiled code, on the data that the fit was run on. \code{\link[loo:waic]{loo::waic()}} takes a fit
+too, but cannot tell as well when it fails.
 }
 \examples{
 y <- c(-0.6, 0.2, 1.1, 0.4, 2.0, -0.1, 0.9, 0.5)

@@ -127,6 +127,7 @@ generics_table <- list(
   ergodic_fit = alist(
     print(fit), summary(fit), as.matrix(fit), as.array(fit), as.data.frame(fit),
     posterior::as_draws(fit), coda::as.mcmc.list(fit), coda::as.mcmc(trees), loo::loo(pointwise),
+    loo::waic(pointwise),
     bayesplot::nuts_params(trees), bayesplot::log_posterior(trees), bayesplot::rhat(fit),
     bayesplot::neff_ratio(fit),
     ggplot2::autoplot(fit, type = "trace"), plot(fit, "hist", bins = 5),

@@ -205,3 +205,29 @@ test_that("a loop along the rows of wide data agrees with R", {
     total
   }, cos(1:70) / 5)
 })
+
+test_that("a tall matrix that is written, mapped and read in different shapes agrees with R", {
+  n <- 150
+  y <- 3 * sin(seq_len(n))
+  design <- cbind(1, cos(seq_len(n)), y / 4)
+  shares <- function(m) {
+    odds <- exp(outer(y, m) - rep(m^2 / 2, each = n))
+    odds / rowSums(odds)
+  }
+  models <- list(
+    function(m) sum(colSums(shares(m) * design) * 1:3),
+    function(m) sum(log(sapply(m, function(centre) dnorm(y, centre)) %*% c(0.2, 0.3, 0.5))),
+    function(m) max(sweep(design, 2, m)^2) + sum(sqrt(rowSums(sweep(design, 2, m)^2))),
+    # Reads that straddle columns, or halves of them, and a recurrence across them.
+    function(m) sum(shares(m)[100:249] * y) + sum(shares(m)[, 2]),
+    function(m) sum(matrix(exp(cbind(y * m[1], y * m[2], y, y * m[3]) / 9), 2 * n)[, 2]^2),
+    function(m) sum(cumsum(shares(m) * design)[n + seq_len(n)]),
+    function(m) {
+      both <- outer(y, m)
+      for (k in 1:5) both <- sin(both) + rowSums(both) / k
+      if (any(both > 1e3)) stop("too large") else sum(both)
+    }
+  )
+  for (model in models) expect_compiles(model, c(-1, 0.2, 0.8), c(0.3, -2, 0.1))
+  expect_simulates(function() rowSums(exp(outer(y, runif(3))) * rnorm(3 * n)), seeds = 1:2)
+})

@@ -161,9 +161,15 @@ test_that("the evidence allows for a prior that is not normalised within its bou
   for (init in c(0.3, 5)) {
     expect_identical(alone(function(x) log(mean(dnorm(x, 0, c(0.001, 10)))), init), 0)
     expect_identical(alone(function(x) log(mean(dnorm(x, c(0, 100)))), init), 0)
+    expect_identical(alone(function(x) log(mean(dnorm(x, c(0, -49), c(20, 0.5)))), init), 0)
+    expect_identical(alone(function(x) log(mean(dunif(x, c(-9, 48), c(9, 50)))), init), 0)
     expect_identical(alone(function(x) dgamma(x, 0.001, 0.001, log = TRUE), init, lower = 0), 0)
     expect_identical(alone(function(x) log(log1p(x^-2) / (2 * pi)), init), 0)
     expect_identical(alone(function(x) -log(x), init, lower = 0, upper = 10), NA_real_)
+  }
+  for (engine in c("R", compiled_engines())) {
+    guarded <- function(x) if (x < 0) stop("negative") else -x / 3
+    expect_equal(alone(guarded, 1, engine = engine), log(3), tolerance = 1e-3)
   }
   arcsine <- function(x) -log(x * (1 - x)) / 2
   expect_equal(alone(arcsine, 0.3, lower = 0, upper = 1), log(pi), tolerance = 1e-4)

@@ -93,6 +93,15 @@ test_that("loo() is right, compares models, and uses the data of the fit", {
   expect_abort(loo::loo(laplace_approx(summed)), "output", "sum()")
 })
 
+test_that("waic() follows its definition", {
+  y <- c(-0.6, 0.2, 1.1, 0.4)
+  model <- bayes_model(function(mu) dnorm(y, mu, log = TRUE), function(mu) -mu^2 / 2, init = 0)
+  fit <- nuts(model, seed = 1)
+  terms <- outer(c(as.matrix(fit)), y, dnorm, log = TRUE)
+  expected <- log(colMeans(exp(terms))) - apply(terms, 2, var)
+  expect_equal(loo::waic(fit)$pointwise[, "elpd_waic"], expected)
+})
+
 test_that("loo() gives all that loo gives for the matrix of terms", {
   y <- c(normal_sample, 9)
   # The last term is far out, and one more never moves.

@@ -1,14 +1,14 @@
-//! A log density at one point at a time, for `as.function()`.
+//! A log density at points that R chooses: for `as.function()`, and for integrating a prior.
 
 use std::cell::Cell;
 
-use ergodic_inference::{Density, Error};
+use ergodic_inference::{Density, Error, Result};
 use ergodic_math::Rng;
 use extendr_api::prelude::*;
 
 use crate::entry::respond;
 use crate::host;
-use crate::routine::Routine;
+use crate::routine::{Lenient, Routine};
 
 /// Buffers kept from call to call. A call takes them and puts them back only if it succeeds, so
 /// neither an interrupt nor a call from within a callback can leave them in a bad state.
@@ -48,8 +48,24 @@ fn rust_evaluate(cache: Robj, routine: Robj, point: &[f64], gradient: bool, seed
     })
 }
 
+// The values of a lenient routine at `point`, with its element `index`, from 1, at each of `places`.
+#[extendr]
+fn rust_evaluate_along(routine: Robj, point: &[f64], index: i32, places: &[f64]) -> Robj {
+    respond(|| {
+        let (interrupt, mut rng, mut point) = (host::interrupt(), Rng::new(0, 0), point.to_vec());
+        let mut density = Lenient::new(&routine, false, &interrupt);
+        let value = |&place: &f64| {
+            interrupt.check()?;
+            point[index as usize - 1] = place;
+            density.value(&point, &mut rng)
+        };
+        places.iter().map(value).collect::<Result<Vec<_>>>()
+    })
+}
+
 extendr_module! {
     mod evaluate;
     fn rust_new_cache;
     fn rust_evaluate;
+    fn rust_evaluate_along;
 }

@@ -33,19 +33,20 @@ fn rust_relative_efficiencies(terms: &[f64], count: f64, chains: f64) -> Robj {
     })
 }
 
-// The positions in `terms`, counted from 1, of each observation's `length` heaviest weights, or
-// `NULL` if a term is not finite.
+#[extendr]
+fn rust_all_finite(terms: &[f64]) -> bool {
+    simd::sum(terms).is_finite()
+}
+
+// The positions in `terms`, counted from 1, of each observation's `length` heaviest weights.
 #[extendr]
 fn rust_heaviest_terms(terms: &[f64], count: f64, length: f64) -> Robj {
     respond(|| {
-        if !simd::sum(terms).is_finite() {
-            return Ok(Robj::default());
-        }
         let tails = by_observation(terms, count, |index, column| {
             let place = |at: usize| (index * column.len() + at + 1) as f64;
             tail(column, length as usize).into_iter().map(place).collect::<Vec<_>>()
         })?;
-        Ok(tails.concat().into())
+        Ok(tails.concat())
     })
 }
 
@@ -75,6 +76,7 @@ fn rust_leave_out(terms: &[f64], count: f64, heaviest: &[f64], smoothed: &[f64])
 extendr_module! {
     mod leave_out;
     fn rust_relative_efficiencies;
+    fn rust_all_finite;
     fn rust_heaviest_terms;
     fn rust_leave_out;
 }

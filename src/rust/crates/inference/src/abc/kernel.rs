@@ -2,8 +2,7 @@
 
 use ergodic_math::Rng;
 
-use crate::mcmc::{Chain, Kernel, Memory, Metropolis, Model, Proposal, State};
-use crate::mcmc::{Transition, Tuning, accept};
+use crate::mcmc::{Chain, Kernel, Memory, Metropolis, Model, Proposal, State, Transition, accept};
 use crate::{Density, Result};
 
 /// Each thread has its own copy.
@@ -127,21 +126,11 @@ impl<D: Density + Model, S: Simulator, P: Proposal> Kernel<Abc<D, S>> for AbcMet
         Ok(Transition { accepted: log_ratio == 0.0, log_ratio, evaluations })
     }
 
-    fn tuning(&mut self) -> Option<&mut Tuning> {
-        self.0.proposal.tuning()
+    fn proposal(&mut self) -> Option<&mut dyn Proposal> {
+        Some(&mut self.0.proposal)
     }
 
     fn remember(&mut self, model: &mut Abc<D, S>, memory: &mut Memory) {
         memory.counts([&mut model.simulations, &mut model.undefined, &mut model.proposals]);
-    }
-
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        self.0.proposal.scatter(centre, radius, start, rng)
     }
 }

@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use super::{Memory, Tuning};
+use super::{Memory, Proposal, Tuning};
 use crate::{Buffer, Error, Result};
 
 /// What a kernel moves over: a density, or a prior with a simulator.
@@ -103,9 +103,14 @@ pub trait Kernel<M> {
         self.step(model, state, rng)
     }
 
+    /// The proposal, if the kernel is a kind of Metropolis-Hastings.
+    fn proposal(&mut self) -> Option<&mut dyn Proposal> {
+        None
+    }
+
     /// The values that warm-up may change, if the kernel has any.
     fn tuning(&mut self) -> Option<&mut Tuning> {
-        None
+        self.proposal()?.tuning()
     }
 
     /// More about the last step, if the kernel builds a tree.
@@ -115,18 +120,6 @@ pub trait Kernel<M> {
 
     /// Shows `memory` all else, in the kernel or the model, that steps change after warm-up.
     fn remember(&mut self, _model: &mut M, _memory: &mut Memory) {}
-
-    /// Offers a start for another chain, within about `radius` of `centre`.
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        scatter_uniformly(centre, radius, start, rng);
-        Ok(())
-    }
 }
 
 /// [`Kernel::step`] for a kernel that defines its parts.
@@ -144,12 +137,6 @@ pub(super) fn step_in_parts<M>(
         kernel.evaluate(model, rng)?;
     }
     kernel.conclude(n, model, state, rng)
-}
-
-pub(super) fn scatter_uniformly(centre: &[f64], radius: f64, start: &mut [f64], rng: &mut Rng) {
-    for (start, centre) in start.iter_mut().zip(centre) {
-        *start = centre + radius * (2.0 * rng.uniform() - 1.0);
-    }
 }
 
 /// The Metropolis-Hastings rule. It rejects NaN, and refuses a ratio of `+Inf`, from which a chain

@@ -2,7 +2,7 @@
 
 use ergodic_math::Rng;
 
-use super::kernel::{scatter_uniformly, step_in_parts};
+use super::kernel::step_in_parts;
 use super::{Kernel, Metric, State, Transition, Tuning, accept};
 use crate::vector::{fill_normal, for_dimension};
 use crate::{Buffer, Density, Result};
@@ -13,21 +13,9 @@ pub trait Proposal {
     /// The Hastings correction, log q(from | to) - log q(to | from), for a `to` just drawn.
     fn log_correction(&mut self, from: &[f64], to: &[f64], rng: &mut Rng) -> Result<f64>;
 
-    /// As [`Kernel::tuning`].
+    /// The values that warm-up may change. A user's own proposal has none.
     fn tuning(&mut self) -> Option<&mut Tuning> {
         None
-    }
-
-    /// As [`Kernel::scatter`]. By default a proposal's own draw, which keeps discrete parameters
-    /// on their lattice.
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        _radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        self.draw(centre, start, rng)
     }
 }
 
@@ -72,17 +60,6 @@ impl Proposal for RandomWalk {
 
     fn tuning(&mut self) -> Option<&mut Tuning> {
         Some(&mut self.tuning)
-    }
-
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        scatter_uniformly(centre, radius, start, rng);
-        Ok(())
     }
 }
 
@@ -162,17 +139,7 @@ impl<D: Density, P: Proposal> Kernel<D> for Metropolis<P> {
         Ok(Transition { accepted, log_ratio, evaluations: 1 })
     }
 
-    fn tuning(&mut self) -> Option<&mut Tuning> {
-        self.proposal.tuning()
-    }
-
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        self.proposal.scatter(centre, radius, start, rng)
+    fn proposal(&mut self) -> Option<&mut dyn Proposal> {
+        Some(&mut self.proposal)
     }
 }

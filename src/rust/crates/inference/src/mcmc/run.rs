@@ -102,6 +102,21 @@ fn check_start(state: &State, index: usize) -> Result<()> {
 }
 
 impl<M, K: Kernel<M>> Chain<M, K> {
+    /// Moves to within about `radius` of `centre`. A user's own proposal makes the move if there is
+    /// one, which keeps discrete parameters on their lattice.
+    fn scatter(&mut self, centre: &[f64], radius: f64) -> Result<()> {
+        let Self { kernel, state, rng, .. } = self;
+        if let Some(proposal) = kernel.proposal()
+            && proposal.tuning().is_none()
+        {
+            return proposal.draw(centre, &mut state.position, rng);
+        }
+        for (start, centre) in state.position.iter_mut().zip(centre) {
+            *start = centre + radius * (2.0 * rng.uniform() - 1.0);
+        }
+        Ok(())
+    }
+
     /// Moves a refreshed chain to a random start nearby. The radius shrinks until the density is
     /// not far below where it was, so that this suits parameters of any scale.
     pub fn disperse(&mut self) -> Result<()> {
@@ -111,12 +126,7 @@ impl<M, K: Kernel<M>> Chain<M, K> {
         let floor = centre.log_density - implausible_change(centre.position.len());
         for attempt in 0..ATTEMPTS {
             let radius = 2.0 * 0.5_f64.powi(attempt);
-            self.kernel.scatter(
-                &centre.position,
-                radius,
-                &mut self.state.position,
-                &mut self.rng,
-            )?;
+            self.scatter(&centre.position, radius)?;
             self.refresh()?;
             let State { log_density, gradient, .. } = &self.state;
             if (floor..f64::INFINITY).contains(log_density) && all_finite(gradient) {

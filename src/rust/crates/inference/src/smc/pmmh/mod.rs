@@ -9,7 +9,7 @@ use ergodic_math::Rng;
 
 use super::genealogy::Genealogy;
 use super::{FeynmanKac, Population};
-use crate::mcmc::{Chain, Kernel, Memory, Metropolis, Model, Proposal, State, Transition, Tuning};
+use crate::mcmc::{Chain, Kernel, Memory, Metropolis, Model, Proposal, State, Transition};
 use crate::{Density, Result, Workers};
 
 /// A model whose functions take parameters.
@@ -210,18 +210,8 @@ where
         model.population.streams().for_each(|stream| memory.stream(stream));
     }
 
-    fn tuning(&mut self) -> Option<&mut Tuning> {
-        self.metropolis.proposal.tuning()
-    }
-
-    fn scatter(
-        &mut self,
-        centre: &[f64],
-        radius: f64,
-        start: &mut [f64],
-        rng: &mut Rng,
-    ) -> Result<()> {
-        self.metropolis.proposal.scatter(centre, radius, start, rng)
+    fn proposal(&mut self) -> Option<&mut dyn Proposal> {
+        Some(&mut self.metropolis.proposal)
     }
 }
 
