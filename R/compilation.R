@@ -56,7 +56,8 @@
 #' * `chol()` and `solve()` of a matrix with `NaN` are always errors; some builds of R give `NaN`.
 #' * Degenerate arguments can give another degenerate result. A density at an infinite point is 0
 #'   where R's may be `NaN`, `dtruncnorm()` passes on a `NaN` argument, and a long sum of terms of
-#'   one sign, some of them `0 * Inf`, may be infinite where R's is `NaN`.
+#'   one sign, some of them `0 * Inf`, may be infinite where R's is `NaN`. In a long sum, dividing
+#'   data by a number below `1e-308` overflows, even if the data are as small.
 #'
 #' @section Limits:
 #' Past any of these the function runs in R: calls 100 deep, code nested 2,000 deep, or 500,000

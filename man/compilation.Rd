@@ -69,7 +69,8 @@ does not overflow to \code{NA}.
 \item \code{chol()} and \code{solve()} of a matrix with \code{NaN} are always errors; some builds of R give \code{NaN}.
 \item Degenerate arguments can give another degenerate result. A density at an infinite point is 0
 where R's may be \code{NaN}, \code{dtruncnorm()} passes on a \code{NaN} argument, and a long sum of terms of
-one sign, some of them \code{0 * Inf}, may be infinite where R's is \code{NaN}.
+one sign, some of them \code{0 * Inf}, may be infinite where R's is \code{NaN}. In a long sum, dividing
+data by a number below \code{1e-308} overflows, even if the data are as small.
 }
 }
 

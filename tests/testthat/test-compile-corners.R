@@ -236,3 +236,8 @@ test_that("weights can be normalised by a total whose reciprocal overflows", {
   }
   expect_compiles(smooth, 0, -716, gradient = FALSE)
 })
+
+test_that("sign() keeps NA apart from NaN, and a matrix needs room for its data", {
+  expect_like_r(as.numeric(is.nan(sign(if (x > 0) x else NA))), 1, -1)
+  expect_like_r(sum(matrix(c(x, 1), nrow = 2 * (x > 0))), 1, -1)
+})

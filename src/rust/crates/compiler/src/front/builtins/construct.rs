@@ -266,6 +266,12 @@ fn matrix(cx: &mut Context, args: &Args) -> Res<Value> {
             .transpose()
     };
     let (rows, columns) = (extent("nrow")?, extent("ncol")?);
+    if let Some(given) = rows.xor(columns) {
+        let zero = cx.int(0);
+        let (has_room, is_empty) = (cx.lt(zero, given), cx.eq(data.len, zero));
+        let fits = cx.or(has_room, is_empty);
+        cx.insist(fits, "data is too long")?;
+    }
     let mut other = |given: Var| {
         if let Some(quotient) = cx.exact_quotient(data.len, given) {
             return quotient;

@@ -166,8 +166,8 @@ fn sign(cx: &mut Context, x: Var) -> Var {
         let holds = cx.lt(a, b);
         cx.indicator(holds)
     });
-    let (sign, is_nan, nan) = (cx.sub(above, below), cx.is_nan(x), cx.float(f64::NAN));
-    cx.select(is_nan, nan, sign)
+    let (sign, is_nan, same) = (cx.sub(above, below), cx.is_nan(x), cx.detach(x));
+    cx.select(is_nan, same, sign)
 }
 
 fn log(cx: &mut Context, args: &Args) -> Res<Value> {
