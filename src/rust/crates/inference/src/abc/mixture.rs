@@ -18,8 +18,8 @@ const WIDE_FACTOR: f64 = 2.0;
 pub struct Mixture {
     mean: DVector<f64>,
     factor: DMatrix<f64>,
-    /// The kernels' centres, in the coordinates in which the particles' covariance is the identity.
-    centres: Vec<f64>,
+    /// Each coordinate of the kernels' centres, where the particles' covariance is the identity.
+    centres: Vec<[f64; KERNELS]>,
 }
 
 impl Mixture {
@@ -28,10 +28,11 @@ impl Mixture {
         let cloud = Cloud::of(points.iter().copied().zip(weights.iter().copied()))?;
         let scales = cloud.scales();
         let factor = cloud.factor.unwrap_or_else(|| DMatrix::from_diagonal(&scales));
-        let mut mixture = Self { mean: cloud.mean, factor, centres: Vec::new() };
-        for index in choose(weights, 1.0, KERNELS, rng) {
+        let centres = vec![[0.0; KERNELS]; scales.len()];
+        let mut mixture = Self { mean: cloud.mean, factor, centres };
+        for (kernel, index) in choose(weights, 1.0, KERNELS, rng).into_iter().enumerate() {
             let centre = mixture.whiten(points[index as usize]);
-            mixture.centres.extend(&centre);
+            mixture.centres.iter_mut().zip(&centre).for_each(|(all, &own)| all[kernel] = own);
         }
         Some(mixture)
     }
@@ -51,8 +52,8 @@ impl Mixture {
         point.clear();
         point.extend(self.mean.as_slice());
         let columns = self.factor.as_slice().chunks_exact(n);
-        for (column, centre) in columns.zip(&self.centres[kernel * n..]) {
-            let white = centre + Self::width(kernel) * rng.normal();
+        for (column, centres) in columns.zip(&self.centres) {
+            let white = centres[kernel] + Self::width(kernel) * rng.normal();
             point.iter_mut().zip(column).for_each(|(value, element)| *value += element * white);
         }
     }
@@ -61,12 +62,20 @@ impl Mixture {
     pub fn log_density(&self, point: &[f64]) -> f64 {
         let (n, white) = (point.len(), self.whiten(point));
         let log_volume = n as f64 * WIDE_FACTOR.ln();
-        let terms: [f64; KERNELS] = std::array::from_fn(|kernel| {
-            let pairs = white.as_slice().iter().zip(&self.centres[kernel * n..]);
-            let square: f64 = pairs.map(|(own, centre)| (own - centre) * (own - centre)).sum();
-            let width = Self::width(kernel);
-            -0.5 * square / (width * width) - if width > WIDTH { log_volume } else { 0.0 }
-        });
+        let mut terms = [0.0; KERNELS];
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for (own, centres) in white.iter().zip(&self.centres) {
+                    for (term, centre) in terms.iter_mut().zip(centres) {
+                        *term += (own - centre) * (own - centre) * (-0.5 / (WIDTH * WIDTH));
+                    }
+                }
+            },
+        );
+        for term in terms.iter_mut().step_by(WIDE_EVERY) {
+            *term = *term / (WIDE_FACTOR * WIDE_FACTOR) - log_volume;
+        }
         simd::log_sum_exp(&terms)
     }
 }
