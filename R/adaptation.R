@@ -30,8 +30,8 @@
 #' restarts from another chain's position. The fit's `rescues` counts these. A chain in a mode that
 #' has mass is left there.
 #'
-#' The search for a step size tries extreme values. In the first part of warm-up, an error in a
-#' compiled function therefore only rejects the proposal. An error in a function that runs in R
-#' always ends the run, so make such a function return `-Inf` where it cannot be computed.
+#' Scattered starts and the search for a step size try extreme values. In the first part of warm-up,
+#' an error in a compiled function therefore only rejects the point. An error in a function that
+#' runs in R always ends the run, so make such a function return `-Inf` where it cannot be computed.
 #' @name adaptation
 NULL

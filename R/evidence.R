@@ -21,15 +21,19 @@ log_prior_mass <- function(target) {
 
   is_plain <- all(length(start) <= most_variables, support$kinds == "bounds", is.finite(peak))
   if (is_plain && is_separable(change, ends)) {
-    # The user asked for no more than the posterior, so a prior that stays in R does so quietly.
+    masses_by <- function(routine) {
+      routine <- lenient_routine(routine)
+      vapply(seq_along(start), function(index) {
+        along <- function(steps) {
+          unwrap(rust_evaluate_along(routine, start, index, start[[index]] + steps)) - peak
+        }
+        log_mass_along(along, ends[index, ], -start[index])
+      }, 0)
+    }
+    # The points are our own, so a prior that does not compile at all of them stays in R, quietly.
     compiled <- if (target$engine != "R") prepare_if_compiles(prior, target$engine)
-    prepared <- lenient_routine(compiled %||% prior)
-    masses <- vapply(seq_along(start), function(index) {
-      along <- function(steps) {
-        unwrap(rust_evaluate_along(prepared, start, index, start[[index]] + steps)) - peak
-      }
-      log_mass_along(along, ends[index, ], -start[index])
-    }, 0)
+    in_r <- function(error) masses_by(prior)
+    masses <- tryCatch(masses_by(compiled %||% prior), ergodic_error_compile = in_r)
     total <- peak + sum(masses)
     return(if (!is.finite(total)) NA_real_ else if (abs(total) < 1e-3) 0 else total)
   }

@@ -8,10 +8,13 @@
 #' warm-up finds such directions, trajectories get a least length that lets them move too.
 #'
 #' Where the density curves too sharply for the step size, as in the neck of a funnel, the whole
-#' trajectory is tried again with steps of half the size, down to a sixteenth. If even those are too
-#' long, it *diverges*, and the draws may miss that region. Raise `target_accept`, or write the
-#' model so that the scale of one parameter does not depend on another. A trajectory that meets a
-#' log density of `-Inf` just ends.
+#' trajectory is tried again with steps of half the size, down to a sixteenth. If even those lose
+#' the energy by 1000, it *diverges*, and the draws may miss that region. Raise `target_accept`, or
+#' write the model so that the scale of one parameter does not depend on another.
+#'
+#' A trajectory that meets a log density of `-Inf` just ends. One that meets `NaN` is tried once
+#' more, and then diverges. An error in your function ends the run, unless the function is compiled
+#' and the step had overshot to where the density has died away.
 #'
 #' @inheritParams hmc
 #' @param target_accept The mean acceptance probability that the step size is tuned to. A higher one
@@ -20,7 +23,7 @@
 #'   its steps.
 #' @return An [ergodic_fit], with these further fields:
 #' * `divergences` and `max_depth_hits`: how many iterations after warm-up diverged, and how many
-#'   were cut short by `max_depth`, by chain.
+#'   were cut short by `max_depth`, by chain. An iteration's last trajectory decides.
 #' * `trajectories`: a data frame with a row for each draw, one chain after another, and Stan's
 #'   columns `accept_stat__`, `stepsize__`, `treedepth__`, `n_leapfrog__`, `divergent__`, `energy__`
 #'   and `lp__`. `bayesplot::nuts_params()` and `bayesplot::log_posterior()` read it from the fit.

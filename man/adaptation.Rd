@@ -42,8 +42,8 @@ A chain that stalls where there is next to no mass, judging by its density and i
 restarts from another chain's position. The fit's \code{rescues} counts these. A chain in a mode that
 has mass is left there.
 
-The search for a step size tries extreme values. In the first part of warm-up, an error in a
-compiled function therefore only rejects the proposal. An error in a function that runs in R
-always ends the run, so make such a function return \code{-Inf} where it cannot be computed.
+Scattered starts and the search for a step size try extreme values. In the first part of warm-up,
+an error in a compiled function therefore only rejects the point. An error in a function that
+runs in R always ends the run, so make such a function return \code{-Inf} where it cannot be computed.
 }
 

@@ -52,7 +52,7 @@ that stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 An \link{ergodic_fit}, with these further fields:
 \itemize{
 \item \code{divergences} and \code{max_depth_hits}: how many iterations after warm-up diverged, and how many
-were cut short by \code{max_depth}, by chain.
+were cut short by \code{max_depth}, by chain. An iteration's last trajectory decides.
 \item \code{trajectories}: a data frame with a row for each draw, one chain after another, and Stan's
 columns \code{accept_stat__}, \code{stepsize__}, \code{treedepth__}, \code{n_leapfrog__}, \code{divergent__}, \code{energy__}
 and \code{lp__}. \code{bayesplot::nuts_params()} and \code{bayesplot::log_posterior()} read it from the fit.
@@ -69,10 +69,13 @@ With many parameters, a few wide directions have little say in when a trajectory
 warm-up finds such directions, trajectories get a least length that lets them move too.
 
 Where the density curves too sharply for the step size, as in the neck of a funnel, the whole
-trajectory is tried again with steps of half the size, down to a sixteenth. If even those are too
-long, it \emph{diverges}, and the draws may miss that region. Raise \code{target_accept}, or write the
-model so that the scale of one parameter does not depend on another. A trajectory that meets a
-log density of \code{-Inf} just ends.
+trajectory is tried again with steps of half the size, down to a sixteenth. If even those lose
+the energy by 1000, it \emph{diverges}, and the draws may miss that region. Raise \code{target_accept}, or
+write the model so that the scale of one parameter does not depend on another.
+
+A trajectory that meets a log density of \code{-Inf} just ends. One that meets \code{NaN} is tried once
+more, and then diverges. An error in your function ends the run, unless the function is compiled
+and the step had overshot to where the density has died away.
 }
 \examples{
 stopping <- function(a, b, sigma) sum(dnorm(cars$dist, a + b * cars$speed, sigma, log = TRUE))

@@ -171,6 +171,11 @@ test_that("the evidence allows for a prior that is not normalised within its bou
     guarded <- function(x) if (x < 0) stop("negative") else -x / 3
     expect_equal(alone(guarded, 1, engine = engine), log(3), tolerance = 1e-3)
   }
+  # Below the first knot this takes a case that does not compile.
+  heights <- cbind(1:3, 0)
+  stepped <- function(x) dnorm(x, log = TRUE) - sum(heights[cbind(findInterval(x, 0:2), 1)])
+  exact <- log(sum(diff(pnorm(c(-Inf, 0:2, Inf))) * exp(-(0:3))))
+  expect_equal(alone(stepped, 1.5), exact, tolerance = 1e-3)
   arcsine <- function(x) -log(x * (1 - x)) / 2
   expect_equal(alone(arcsine, 0.3, lower = 0, upper = 1), log(pi), tolerance = 1e-4)
   normals <- function(x) sum(dnorm(x, log = TRUE))

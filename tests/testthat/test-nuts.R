@@ -37,6 +37,29 @@ test_that("an error ends a run only where a sound trajectory meets it", {
   expect_error(quiet_nuts(fails_beyond, 0, data = list(edge = 0.002), chains = 1), "too far")
 })
 
+test_that("a small region where compiled code stops is not passed over", {
+  in_slab <- function(x) abs(x[1] - 1) < 0.01
+  buggy <- function(x) if (in_slab(x)) stop("bug") else -sum(x^2) / 2
+  for (seed in 1:5) expect_error(quiet_nuts(buggy, c(0, 0), seed = seed), "bug")
+
+  # Code assumes at first that the subscript is positive.
+  raised <- function(x) -sum(x^2) / 2 + sum(c(0, 3)[if (in_slab(x)) -1 else 1])
+  mass <- exp(3) * diff(pnorm(c(0.99, 1.01)))
+  for (seed in 1:3) {
+    fit <- quiet_nuts(raised, c(0, 0), draws = 5000, seed = seed)
+    expect_moments(fit, mass / (1 + mass * (1 - exp(-3))), transform = function(x) {
+      cbind(abs(x[, 1] - 1) < 0.01)
+    })
+  }
+})
+
+test_that("steps that overshoot a bound where there is no mass are forgiven", {
+  positive <- function(x) if (x <= 0) stop("not positive") else dgamma(x, 4, log = TRUE)
+  expect_moments(quiet_nuts(positive, 4, draws = 5000), 4, 2)
+  # Some starts are scattered beyond the bound.
+  for (seed in 1:5) expect_s3_class(quiet_nuts(positive, 0.5, seed = seed), "ergodic_fit")
+})
+
 test_that("the step size follows target_accept", {
   for (wanted in c(0.6, 0.95)) {
     fit <- quiet_nuts(standard_normal, numeric(30), target_accept = wanted, warmup = 1000)

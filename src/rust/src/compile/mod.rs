@@ -22,17 +22,19 @@ use r_host::RHost;
 #[derive(Clone)]
 pub struct Code {
     pub executable: Arc<Executable>,
-    /// The sites that check the compiler's assumptions, whose failure is no error of the user's.
-    pub assumptions: Vec<usize>,
+    /// The sites that guard what was not compiled, whose failure is no error of the user's.
+    pub limits: Vec<usize>,
 }
 
 type Handle = ExternalPtr<Code>;
 
 impl Code {
     fn new(executable: Executable, failures: &[Failure]) -> Self {
-        let is_assumed = |&site: &usize| matches!(failures[site], Failure::Assumption);
-        let assumptions = (0..failures.len()).filter(is_assumed).collect();
-        Self { executable: Arc::new(executable), assumptions }
+        let is_limit = |&site: &usize| {
+            matches!(failures[site], Failure::Assumption | Failure::Unsupported { .. })
+        };
+        let limits = (0..failures.len()).filter(is_limit).collect();
+        Self { executable: Arc::new(executable), limits }
     }
 
     pub fn behind(handle: &Robj) -> &Self {

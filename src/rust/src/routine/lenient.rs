@@ -7,8 +7,8 @@ use extendr_api::prelude::*;
 use super::{Failure, Routine};
 use crate::compile::Code;
 
-/// A failed assumption says nothing of the density, so it still goes back to R, which compiles the
-/// routine without assumptions and calls again.
+/// A case that was not compiled says nothing of the density, so it still goes back to R. That
+/// compiles the routine without assumptions and calls again, or else says that it cannot.
 pub struct Lenient<D = Routine> {
     pub inner: D,
     /// The sites whose failures still end the run, or `None` if all do.
@@ -31,7 +31,7 @@ impl Lenient {
 impl<D: Density> Lenient<D> {
     /// `inner` runs `routine`.
     pub fn around(inner: D, routine: &Robj, has_gradient: bool) -> Self {
-        let fatal = Some(Code::of(routine).map(|code| code.assumptions).unwrap_or_default());
+        let fatal = Some(Code::of(routine).map(|code| code.limits).unwrap_or_default());
         Self { has_gradient: has_gradient && inner.has_exact_gradient(), inner, fatal }
     }
 

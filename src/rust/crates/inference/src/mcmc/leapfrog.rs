@@ -3,7 +3,7 @@
 use ergodic_math::Rng;
 
 use super::{Metric, State};
-use crate::vector::{SHORT, all_finite, read};
+use crate::vector::{SHORT, all_finite, read, squared_norm};
 use crate::{Buffer, Density, Result};
 
 /// A point on a trajectory. Kicks and drifts alternate, and the half kicks between two drifts merge
@@ -92,6 +92,41 @@ impl Particle {
     #[inline(always)]
     pub fn land(&mut self, n: usize, metric: &Metric, course: &Course) {
         self.kick(n, metric, 0.5 * course.step_size);
+    }
+
+    /// Whether it moves far faster than any draw would, because a step threw it off its course.
+    pub fn is_thrown(&self) -> bool {
+        const EXCESS: f64 = 100.0;
+
+        0.5 * squared_norm(&self.momentum) > self.momentum.len() as f64 + EXCESS
+    }
+
+    /// After a drift of `time` to where the model failed: whether the density had died away before
+    /// the failures began. If not, they border on mass, and no step size would avoid them.
+    #[cold]
+    pub fn has_overshot(
+        &mut self,
+        metric: &Metric,
+        mut time: f64,
+        density: &mut impl Density,
+        rng: &mut Rng,
+    ) -> Result<bool> {
+        const BISECTIONS: usize = 40;
+        /// A fall in the log density that leaves no mass to speak of.
+        const FALL: f64 = 20.0;
+
+        let (floor, n) = (self.state.log_density - FALL, self.momentum.len());
+        let (mut has_failed, mut borders_mass) = (true, false);
+        for _ in 0..BISECTIONS {
+            time *= 0.5;
+            self.drift(n, metric, if has_failed { -time } else { time });
+            match density.value(&self.state.position, rng) {
+                Ok(value) => (has_failed, borders_mass) = (false, value > floor),
+                Err(error) if error.is_in_model() => has_failed = true,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(!borders_mass)
     }
 }
 

@@ -1,10 +1,10 @@
 //! The no-U-turn sampler, with shorter steps where the density curves too sharply for its own.
 //!
-//! A trajectory that breaks is followed by another from the same point and momentum, with steps of
-//! half the size, and so on until one is sound. This is delayed rejection (Green and Mira, 2001):
-//! the draw from the sound one is accepted only if all the coarser trajectories break from there
-//! too. Whole trajectories are judged, since a single step's error is too noisy to tell alike in
-//! both directions.
+//! A trajectory that breaks still gives a draw, from its sound part. Another follows from that draw
+//! and its momentum, with steps of half the size, and so on until one is sound. This is delayed
+//! rejection (Modi and others, 2024): the sound one's draw is accepted only if all the coarser
+//! trajectories break from there too. Whole trajectories are judged, since a single step's error is
+//! too noisy to tell alike in both directions.
 
 use std::f64::consts::TAU;
 
@@ -98,21 +98,16 @@ impl Nuts {
 /// Whether another trajectory follows one whose steps were halved this often.
 fn needs_finer(growth: &Growth, halvings: u32) -> bool {
     match growth.ending {
-        Ending::Broken | Ending::Failed(_) => halvings < MOST_HALVINGS,
+        Ending::Broken => halvings < MOST_HALVINGS,
         // Met twice, it is most likely a bound that was not declared, which no step size avoids.
         Ending::Undefined => halvings == 0,
         Ending::Turned | Ending::CutShort | Ending::Wall => false,
     }
 }
 
-/// Chains on their way in lose energy fast, and finer steps would only slow them.
-fn is_exploring(tuning: &Tuning) -> bool {
-    tuning.most_doublings < u32::MAX
-}
-
 /// For steps that are halved this often, in a trajectory that may last as long as ever.
 fn rules(tuning: &Tuning, max_depth: u32, halvings: u32) -> Rules<'_> {
-    let is_last = halvings == MOST_HALVINGS || is_exploring(tuning);
+    let is_last = halvings == MOST_HALVINGS || tuning.is_exploring();
     Rules {
         metric: &tuning.metric,
         step_size: tuning.step_size / f64::from(1 << halvings),
@@ -127,7 +122,7 @@ fn rules(tuning: &Tuning, max_depth: u32, halvings: u32) -> Rules<'_> {
 fn fewest_points(tuning: &Tuning, max_depth: u32) -> u64 {
     let Tuning { reach, step_size, clearance, .. } = *tuning;
     let is_outweighed = tuning.metric.dimension() as f64 > OUTWEIGHED * reach * reach;
-    if !is_outweighed || is_exploring(tuning) {
+    if !is_outweighed || tuning.is_exploring() {
         return 0;
     }
     let wanted = (TAU * (reach - 1.0) * clearance / step_size) as u64;
@@ -148,7 +143,8 @@ impl<D: Density> Kernel<D> for Nuts {
         let Growth { energy, depth, steps, met_wall, mut acceptance, .. } = growth;
         self.last = Trajectory { energy, depth, steps, met_wall, ..Default::default() };
         let mut accepted = growth.has_moved;
-        if !is_exploring(&self.tuning) {
+        // Chains on their way in lose energy fast, and finer steps would only slow them.
+        if !self.tuning.is_exploring() {
             if needs_finer(&growth, 0) {
                 growth = self.refine(density, state, rng)?;
                 if growth.has_moved {
@@ -158,12 +154,8 @@ impl<D: Density> Kernel<D> for Nuts {
                 acceptance += WALL_CREDIT * self.tuning.target_acceptance;
             }
         }
-        match growth.ending {
-            Ending::Failed(error) => return Err(error),
-            Ending::Broken | Ending::Undefined => self.last.is_divergent = true,
-            Ending::CutShort => self.last.is_cut_short = true,
-            Ending::Turned | Ending::Wall => {}
-        }
+        self.last.is_divergent = matches!(growth.ending, Ending::Broken | Ending::Undefined);
+        self.last.is_cut_short = matches!(growth.ending, Ending::CutShort);
         self.last.step_size = self.tuning.step_size;
         self.last.log_density = state.log_density;
         self.last.acceptance = acceptance / f64::from(steps);

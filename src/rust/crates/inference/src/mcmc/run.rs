@@ -127,7 +127,11 @@ impl<M, K: Kernel<M>> Chain<M, K> {
         for attempt in 0..ATTEMPTS {
             let radius = 2.0 * 0.5_f64.powi(attempt);
             self.scatter(&centre.position, radius)?;
-            self.refresh()?;
+            match self.refresh() {
+                // No user chose this point. A failure where there is mass will come again.
+                Err(error) if error.is_in_model() => continue,
+                outcome => outcome?,
+            }
             let State { log_density, gradient, .. } = &self.state;
             if (floor..f64::INFINITY).contains(log_density) && all_finite(gradient) {
                 return Ok(());

@@ -6,13 +6,11 @@ use ergodic_math::{Rng, simd};
 use super::kernel::refuse_infinity;
 use super::leapfrog::Particle;
 use super::{Metric, State};
-use crate::vector::{Block, squared_norm, total};
-use crate::{Buffer, Density, Error, Interrupt, Result};
+use crate::vector::{Block, total};
+use crate::{Buffer, Density, Interrupt, Result};
 
 /// An error in energy beyond this means that the integrator has come off the trajectory.
 const DIVERGENCE: f64 = 1000.0;
-/// A particle with this much more kinetic energy than its dimension was thrown off its course.
-const THROWN: f64 = 100.0;
 /// Weights are rescaled before their logs pass this.
 const LARGEST_LOG_WEIGHT: f64 = 300.0;
 
@@ -27,7 +25,7 @@ pub struct Rules<'a> {
     pub tolerance: f64,
 }
 
-/// Why a trajectory ended. It would have ended alike from any of its points.
+/// Why a trajectory ended. It would have ended alike from any of its points that has any weight.
 pub enum Ending {
     Turned,
     CutShort,
@@ -37,8 +35,6 @@ pub enum Ending {
     Broken,
     /// At a point where the density is NaN, which a step may have reached only by overshooting.
     Undefined,
-    /// As `Undefined`, but the model raised this error.
-    Failed(Error),
 }
 
 /// What came of a trajectory.
@@ -168,11 +164,11 @@ impl Tree {
     fn advance(
         &mut self,
         side: usize,
-        &Rules { metric, step_size, .. }: &Rules,
+        rules: &Rules,
         density: &mut impl Density,
         rng: &mut Rng,
     ) -> Result<f64> {
-        let time = if side == 0 { step_size } else { -step_size };
+        let (metric, time) = (rules.metric, rules.time(side));
         let (end, n) = (&mut self.ends[side], self.momentum.len());
         self.interrupt.check()?;
         if !end.drift(n, metric, time) {
@@ -210,7 +206,9 @@ impl Tree {
             let energy = match self.advance(side, rules, density, rng) {
                 Ok(energy) => energy,
                 Err(error) if error.is_in_model() => {
-                    return Ok(Some(self.unless_thrown(side, Ending::Failed(error))));
+                    let (end, time) = (&mut self.ends[side], rules.time(side));
+                    let has_overshot = end.has_overshot(rules.metric, time, density, rng)?;
+                    return if has_overshot { Ok(Some(Ending::Broken)) } else { Err(error) };
                 }
                 Err(error) => return Err(error),
             };
@@ -221,7 +219,7 @@ impl Tree {
                 growth.met_wall = !self.ends[side].state.log_density.is_finite();
                 return Ok(Some(match energy {
                     f64::INFINITY => Ending::Wall,
-                    _ if growth.met_wall => self.unless_thrown(side, Ending::Undefined),
+                    _ if growth.met_wall && !self.ends[side].is_thrown() => Ending::Undefined,
                     _ => Ending::Broken,
                 }));
             }
@@ -245,14 +243,6 @@ impl Tree {
             }
         }
         Ok(None)
-    }
-
-    /// The model is not to blame for where a particle is thrown.
-    #[cold]
-    fn unless_thrown(&self, side: usize, ending: Ending) -> Ending {
-        let momentum = &self.ends[side].momentum;
-        let is_on_course = 0.5 * squared_norm(momentum) < momentum.len() as f64 + THROWN;
-        if is_on_course { ending } else { Ending::Broken }
     }
 
     /// Appends the next span to the one at `index`, and says whether they hold a U-turn: within
@@ -282,6 +272,13 @@ impl Tree {
         }
         old.has_turned = has_turned;
         has_turned
+    }
+}
+
+impl Rules<'_> {
+    #[inline(always)]
+    fn time(&self, side: usize) -> f64 {
+        if side == 0 { self.step_size } else { -self.step_size }
     }
 }
 

@@ -62,6 +62,11 @@ impl Tuning {
         }
     }
 
+    /// Whether warm-up is still in its first stage, in which it limits trajectories.
+    pub fn is_exploring(&self) -> bool {
+        self.most_doublings < u32::MAX
+    }
+
     /// Whether warm-up has anything to change.
     pub fn is_free(&self) -> bool {
         self.adapts_step_size || self.adapts_metric || self.measures_reach
