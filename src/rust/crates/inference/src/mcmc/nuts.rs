@@ -17,6 +17,8 @@ use crate::vector::fill_normal;
 use crate::{Buffer, Density, Interrupt, Result};
 
 const MOST_HALVINGS: u32 = 4;
+/// Deeper trees would overflow their counts of steps.
+const DEEPEST: u32 = 30;
 /// A step that changes the energy by more is unstable. Smaller errors only weigh points down.
 const TOLERANCE: f64 = 10.0;
 /// Shorter steps only put off meeting a wall, so it counts as this share of the target acceptance.
@@ -111,7 +113,7 @@ fn rules(tuning: &Tuning, max_depth: u32, halvings: u32) -> Rules<'_> {
     Rules {
         metric: &tuning.metric,
         step_size: tuning.step_size / f64::from(1 << halvings),
-        max_depth: max_depth.min(tuning.most_doublings) + halvings,
+        max_depth: (max_depth.min(tuning.most_doublings) + halvings).min(DEEPEST),
         fewest_points: fewest_points(tuning, max_depth) << halvings,
         tolerance: if is_last { f64::INFINITY } else { TOLERANCE },
     }
