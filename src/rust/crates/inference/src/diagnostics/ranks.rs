@@ -76,10 +76,15 @@ fn sort_key(value: f64) -> i64 {
 }
 
 pub fn mean_and_variance(values: &[f64]) -> (f64, f64) {
-    let count = values.len() as f64;
-    let rough = simd::sum(values) / count;
-    // A second pass removes the rounding of the first, so that constants have no variance.
-    let correction = sum_of(values, |value| value - rough) / count;
-    let mean = if rough.is_finite() { rough + correction } else { rough };
-    (mean, sum_of(values, |value| (value - mean).powi(2)) / (count - 1.0))
+    simd::dispatch(
+        #[inline(always)]
+        || {
+            let count = values.len() as f64;
+            let rough = simd::sum(values) / count;
+            // A second pass removes the rounding of the first, so that constants have no variance.
+            let correction = sum_of(values, |value| value - rough) / count;
+            let mean = if rough.is_finite() { rough + correction } else { rough };
+            (mean, sum_of(values, |value| (value - mean).powi(2)) / (count - 1.0))
+        },
+    )
 }
