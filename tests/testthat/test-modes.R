@@ -76,3 +76,13 @@ test_that("peaks on a ledge among the draws are not missed", {
     expect_false("missed_mode" %in% names(fit$problems))
   }
 })
+
+test_that("a case that was not compiled is not taken for zero density", {
+  # Below the first knot the subscript is zero, which compiled code does not handle.
+  heights <- cbind(c(0, 0), 0)
+  two_modes <- function(x) {
+    log(dnorm(x, 5, 0.3) + dnorm(x, -5, 0.3)) + sum(heights[cbind(findInterval(x, 0:1), 1)])
+  }
+  expect_warning(nuts(two_modes, 5, seed = 1), class = "ergodic_warning_missed_mode")
+  expect_abort(tempering(two_modes, 5, seed = 1), "compile", "engine = \"R\"")
+})
