@@ -21,19 +21,17 @@ log_prior_mass <- function(target) {
 
   is_plain <- all(length(start) <= most_variables, support$kinds == "bounds", is.finite(peak))
   if (is_plain && is_separable(change, ends)) {
-    masses_by <- function(routine) {
-      routine <- lenient_routine(routine)
+    integrate_axes <- function(search) {
       vapply(seq_along(start), function(index) {
         along <- function(steps) {
-          unwrap(rust_evaluate_along(routine, start, index, start[[index]] + steps)) - peak
+          unwrap(rust_evaluate_along(search$routine, start, index, start[[index]] + steps)) - peak
         }
         log_mass_along(along, ends[index, ], -start[index])
       }, 0)
     }
-    # The points are our own, so a prior that does not compile at all of them stays in R, quietly.
+    # The points are our own, so a prior that does not compile stays in R, quietly.
     compiled <- if (target$engine != "R") prepare_if_compiles(prior, target$engine)
-    in_r <- function(error) masses_by(prior)
-    masses <- tryCatch(masses_by(compiled %||% prior), ergodic_error_compile = in_r)
+    masses <- explore(integrate_axes, list(routine = lenient_routine(compiled %||% prior)))
     total <- peak + sum(masses)
     return(if (!is.finite(total)) NA_real_ else if (abs(total) < 1e-3) 0 else total)
   }

@@ -29,8 +29,9 @@ add_modes <- function(fit, search, job) {
   fit
 }
 
-# Calls an entry point on a `plan_search()`. Code that assumed too much for a far-off point is
-# compiled again. If it cannot be, R explores instead: only the user's own points may end a run.
+# Calls `entry` on a list with a lenient `routine`, such as a `plan_search()`. Code that assumed too
+# much for a far-off point is compiled again. If it cannot be, R explores instead: only the user's
+# own points may end a run.
 explore <- function(entry, search, ...) {
   tryCatch(unwrap(entry(search, ...)), ergodic_error_compile = function(error) {
     search$routine$compiled <- NULL

@@ -30,7 +30,7 @@ new_parameters <- function(init, functions, data = list(), name = "init", is_nam
 
 # The flat positions of a block, which is given by name or by position.
 block_places <- function(parameters, block) {
-  seq.int(parameters$offsets[[block]] + 1L, length.out = length(parameters$blocks[[block]]))
+  flat_places(parameters$blocks[[block]], parameters$offsets[[block]])
 }
 
 check_init <- function(init, name) {
@@ -229,8 +229,7 @@ in_parameter_order <- function(routine, parameters) {
 # Flat values in the shape of `init`.
 shape_parameters <- function(flat, parameters) {
   fill <- function(value, offset) {
-    places <- seq.int(offset + 1L, length.out = length(value))
-    `attributes<-`(as.double(flat[places]), attributes(value))
+    `attributes<-`(as.double(flat[flat_places(value, offset)]), attributes(value))
   }
   init <- parameters$init
   if (is.list(init)) Map(fill, init, parameters$offsets) else fill(init, 0L)

@@ -20,8 +20,11 @@ new_input <- function(example, slot = 0L, offset = 0L, by_row = FALSE, row_count
 
 is_input <- function(x) inherits(x, "ergodic_input")
 
-# Where an input lies in its slice. R holds such a range without writing it out.
-input_places <- function(input) seq.int(input$offset + 1L, length.out = length(input$example))
+# Where `value` lies in a flat vector, after `offset` others. R holds such a range without writing
+# it out.
+flat_places <- function(value, offset) seq.int(offset + 1L, length.out = length(value))
+
+input_places <- function(input) flat_places(input$example, input$offset)
 
 # `args` are the call's arguments, named as in the call: constants, inputs, or plain lists of both.
 # `label` names the function in messages and tracebacks. The function runs once, on the examples,
